@@ -75,11 +75,15 @@ website:
       - contributing.ipynb
       - section: Source, by layer
         contents:
+          - { section: Core types, contents: core/*.ipynb }
           - { section: Data, contents: data/*.ipynb }
           - { section: Black box, contents: blackbox/*.ipynb }
           - { section: Method, contents: method/*.ipynb }
           - { section: Distillation, contents: distillation/*.ipynb }
-          - { section: Review, contents: review/*.ipynb }
+          - { section: Auditing, contents: auditing/*.ipynb }
+          - { section: Adapting, contents: adapting/*.ipynb }
+          - { section: Subtypes, contents: subtypes/*.ipynb }
+          - { section: Reporting, contents: reporting/*.ipynb }
           - { section: Plots, contents: plots/*.ipynb }
           - { section: Experiments, contents: experiments/*.ipynb }
           - { section: Command line, contents: cli/*.ipynb }

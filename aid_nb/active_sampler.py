@@ -13,10 +13,10 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.special import expit, rel_entr, softmax
 
-from .data.rows import Array, one_blas_thread
-from .data.schema import Values
-from .method.evidence import Evidence
+from .core.rows import Array, one_blas_thread
+from .core.schema import Values
 from .method.teachers import Belief, can_learn, fit_teacher
+from .method.training_data import TrainingData
 from .optimization import make_fitter
 from .surrogate import paper_inputs
 
@@ -27,7 +27,7 @@ class Sampler(Protocol):
     def rounds(self, n_queries: int) -> list[int]:
         """The batch sizes, which add up to `n_queries`."""
 
-    def choose(self, evidence: Evidence, candidates: Values, n: int, rng: np.random.Generator) -> Array:
+    def choose(self, evidence: TrainingData, candidates: Values, n: int, rng: np.random.Generator) -> Array:
         """`n` distinct positions among the candidates."""
 
 
@@ -37,7 +37,7 @@ class RandomSampler:
     def rounds(self, n_queries: int) -> list[int]:
         return [n_queries]
 
-    def choose(self, evidence: Evidence, candidates: Values, n: int, rng: np.random.Generator) -> Array:
+    def choose(self, evidence: TrainingData, candidates: Values, n: int, rng: np.random.Generator) -> Array:
         return rng.choice(candidates.shape[0], n, replace=False)
 
 
@@ -50,7 +50,7 @@ def _sizes(ends: Array) -> list[int]:
     return np.diff(np.unique([0, *np.round(ends).astype(int)])).tolist()
 
 # %% ../nbs/03_active_sampler.ipynb #bee6a222
-def divergences(evidence: Evidence, scores: Array) -> Array:
+def divergences(evidence: TrainingData, scores: Array) -> Array:
     """KL(surrogate ‖ black box) at each answered record: a column per target, or one for all classes."""
     answers = evidence.margins + evidence.offsets
     if evidence.multiclass:
@@ -68,7 +68,7 @@ class DisagreementSampler:
     def rounds(self, n_queries: int) -> list[int]:
         return _sizes(np.linspace(0, n_queries, self.n_rounds + 1))
 
-    def choose(self, evidence: Evidence, candidates: Values, n: int, rng: np.random.Generator) -> Array:
+    def choose(self, evidence: TrainingData, candidates: Values, n: int, rng: np.random.Generator) -> Array:
         from sklearn.ensemble import RandomForestRegressor
 
         form = make_fitter(evidence.surrogate).fit(evidence)
@@ -96,7 +96,7 @@ def _as_int32(matrix: Any) -> Any:
 RISK_SHARE = 0.05  # λ, once each of the two terms sums to 1
 
 
-def stakes(belief: Belief, evidence: Evidence) -> Array:
+def stakes(belief: Belief, evidence: TrainingData) -> Array:
     """$w$ for each record and target."""
     mean, scores = belief.mean, belief.margins + evidence.offsets
     if evidence.multiclass:  # a class is at stake when it is close to the best of the others
@@ -146,7 +146,7 @@ class VarianceSampler:
         return _sizes(np.geomspace(3 * first, n_queries + 2 * first, self.n_rounds) - 2 * first)
 
     @one_blas_thread()
-    def choose(self, evidence: Evidence, candidates: Values, n: int, rng: np.random.Generator) -> Array:
+    def choose(self, evidence: TrainingData, candidates: Values, n: int, rng: np.random.Generator) -> Array:
         if not can_learn(evidence):
             return RandomSampler().choose(evidence, candidates, n, rng)
         seen = rng.permutation(candidates.shape[0])[: max(MOST_CANDIDATES, 40 * n)]

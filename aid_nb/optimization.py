@@ -17,20 +17,20 @@ from scipy.stats import rankdata
 from sklearn.preprocessing import scale
 from sklearn.utils.extmath import randomized_svd
 
-from .data.rows import Array, one_blas_thread
-from .data.schema import Schema, Values
-from .method.evidence import Evidence
+from .core.rows import Array, one_blas_thread
+from .core.schema import Schema, Values
+from .method.basis import varying_columns
 from .method.projection import Lesson, project
 from .method.selection import choose_columns
-from .method.shapes import varying_columns
 from .method.teachers import can_learn, fit_teacher
+from .method.training_data import TrainingData
 from .surrogate import Form, PairwiseForm, PaperForm, paper_inputs
 
 # %% ../nbs/02_optimization.ipynb #c0d56df9
 class Fitter(Protocol):
     """What `surrogate=` accepts, besides a name."""
 
-    def fit(self, evidence: Evidence) -> Form: ...
+    def fit(self, evidence: TrainingData) -> Form: ...
 
 # %% ../nbs/02_optimization.ipynb #4c3a9872
 def top_of_proxy(terms: sparse.csr_array, log_odds: Array, size: int, steps: int = 100) -> Array:
@@ -63,7 +63,7 @@ class PaperFitter:
                 f'X makes {m:,} inputs; surrogate="paper" takes {MOST_PAPER_INPUTS:,}. Use "auto".'
             )
 
-    def fit(self, evidence: Evidence) -> PaperForm:
+    def fit(self, evidence: TrainingData) -> PaperForm:
         import torch
 
         from aid_nb.method.network import SparseMatrix
@@ -155,7 +155,7 @@ class PairwiseFitter:
     steps: int = 250
 
     @one_blas_thread()
-    def fit(self, evidence: Evidence) -> PairwiseForm:
+    def fit(self, evidence: TrainingData) -> PairwiseForm:
         rng, schema = np.random.default_rng(evidence.seed), evidence.schema
         learnable = can_learn(evidence)
         rows = practice_rows(evidence.pool, rng) if learnable else evidence.asked

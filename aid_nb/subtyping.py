@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .data.rows import Array, Rows, as_rows
+from .core.rows import Array, Rows, as_rows
 from .distillation.estimator import Surrogate
 from .method.design import dense_columns
-from .review.clustering import MAX_CLUSTERS, MIN_SIZE, Clustering, find_clusters, shuffle_within
-from .review.subtype_rule import Rationales, SubtypeRule
+from .subtypes.clustering import MAX_CLUSTERS, MIN_SIZE, Clustering, find_clusters, shuffle_within
+from .subtypes.rule import Rationales, SubtypeRule
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -15,9 +15,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from .data.features import Feature
-from .data.rows import Array
-from .data.schema import Schema, Values
+from .core.features import Feature
+from .core.rows import Array
+from .core.schema import Schema, Values
 from .method.design import Design, dense_columns, grid_starts
 
 # %% ../nbs/01_surrogate.ipynb #cdfbd6f7

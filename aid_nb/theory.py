@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import logit, rel_entr
 
-from .data.rows import Array
+from .core.rows import Array
 from .method.bounds import check_fraction
 
 # %% ../nbs/04_theory.ipynb #5f52eb0b

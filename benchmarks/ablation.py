@@ -11,8 +11,8 @@ from scipy.special import expit
 
 from aid_nb import optimization
 from aid_nb.method import projection, teachers
-from aid_nb.method.evidence import Evidence
-from aid_nb.method.shapes import varying_columns
+from aid_nb.method.basis import varying_columns
+from aid_nb.method.training_data import TrainingData
 from aid_nb.optimization import PairwiseFitter
 from benchmarks import results
 from benchmarks.fidelity import distil
@@ -25,7 +25,7 @@ SEED = 0
 class Recorder:
     """The default fitter, which keeps its evidence so that every variant learns from the same answers."""
 
-    def fit(self, evidence: Evidence) -> Any:
+    def fit(self, evidence: TrainingData) -> Any:
         self.evidence = evidence
         return PairwiseFitter().fit(evidence)
 
@@ -44,7 +44,7 @@ def variants(name: str) -> Iterator[tuple[str, Any, Any]]:
     evidence, schema = recorder.evidence, recorder.evidence.schema
     test, teacher = schema.encode(task.test), teachers.fit_teacher(evidence)
 
-    def refit(given: Evidence = evidence, teacher: Any = teacher) -> Any:
+    def refit(given: TrainingData = evidence, teacher: Any = teacher) -> Any:
         with patch.object(optimization, "fit_teacher", return_value=teacher):
             return expit(PairwiseFitter().fit(given).scores(schema, test))
 
@@ -72,7 +72,7 @@ def coarse_replies(name: str) -> Iterator[tuple[str, Any, Any]]:
     deciding = replace(task, black_box=lambda rows: task.risks(rows) >= 0.5)
     run = partial(distil, name, deciding, SEED, task.budget)
     yield "decisions as bounds", truth, run().risks(task.test)
-    with patch("aid_nb.method.evidence.FAR_MARGIN", 0):
+    with patch("aid_nb.method.training_data.FAR_MARGIN", 0):
         yield "decisions as numbers", truth, run().risks(task.test)
 
 

@@ -13,10 +13,10 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 import aid_nb as aid
-from aid_nb.data.rows import Array
+from aid_nb.core.rows import Array
 from aid_nb.distillation.certificate import certify
 from aid_nb.distillation.history import History
-from aid_nb.method.evidence import Evidence
+from aid_nb.method.training_data import TrainingData
 from benchmarks import results
 
 ROWS, BUDGET = 900, 400
@@ -31,7 +31,7 @@ class Memoriser:
     seen: pd.DataFrame  # log-odds, by a record's first value
 
     @classmethod
-    def fit(cls, evidence: Evidence) -> "Memoriser":
+    def fit(cls, evidence: TrainingData) -> "Memoriser":
         x, log_odds = evidence.asked, evidence.margins + evidence.offsets
         weights = np.linalg.lstsq(np.column_stack([np.ones(len(x)), x]), log_odds)[0]
         return cls(weights, pd.DataFrame(log_odds, x[:, 0]))
@@ -51,7 +51,7 @@ class HardestFirst:
     def rounds(self, n_queries: int) -> list[int]:
         return [n_queries // 4, n_queries - n_queries // 4]
 
-    def choose(self, evidence: Evidence, candidates: Array, n: int, rng: np.random.Generator) -> Array:
+    def choose(self, evidence: TrainingData, candidates: Array, n: int, rng: np.random.Generator) -> Array:
         return np.argsort(np.abs(Memoriser.fit(evidence).scores(None, candidates)).min(axis=1))[:n]
 
 

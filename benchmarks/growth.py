@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.special import expit
 
 import aid_nb as aid
+from aid_nb.core.rows import Array, Rows, take
 from aid_nb.data.cohort import simulate_cohort
-from aid_nb.data.rows import Array, Rows, take
 from benchmarks import results
 from benchmarks.isolation import cached, isolated, package_fingerprint
 from benchmarks.pairs import CACHE, fidelity

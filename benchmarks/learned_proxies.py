@@ -12,8 +12,8 @@ from scipy.special import expit
 from sklearn.utils import shuffle
 from torch import nn
 
+from aid_nb.core.rows import Array
 from aid_nb.data.datasets import load_mnist
-from aid_nb.data.rows import Array
 from aid_nb.proxies.darksight import DarkSight, neighbour_distance
 from aid_nb.proxies.knowledge_distillation import KnowledgeDistillation
 from aid_nb.proxies.l2x import L2X

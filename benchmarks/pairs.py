@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from aid_nb.data.rows import Array
+from aid_nb.core.rows import Array
 from aid_nb.experiments.tasks import Task, make_task
 
 CACHE = Path(os.environ.get("AID_NB_BENCH_CACHE", Path(__file__).parents[1] / ".bench_cache"))

@@ -23,8 +23,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
+from aid_nb.core.rows import Array
 from aid_nb.data.codes import is_code_table, to_matrix
-from aid_nb.data.rows import Array
 from benchmarks.pairs import log_odds
 
 FLOORS = (1e-2, 1e-3, 1e-6)  # risks are clipped to [floor, 1 - floor]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import shap
 
-from aid_nb.data.rows import Array
+from aid_nb.core.rows import Array
 from aid_nb.experiments.tasks import Task
 from benchmarks import results
 from benchmarks.fidelity import distil

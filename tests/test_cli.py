@@ -15,10 +15,10 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 import aid_nb as aid
+from aid_nb.adapting.updating import RUNGS
 from aid_nb.cli.main import main
 from aid_nb.data.readers import read_table
 from aid_nb.data.writers import write_table
-from aid_nb.review.updating import RUNGS
 from tests.servers import scripted_server
 
 DISTILL = "distill tests.test_cli:vendor stays.csv --budget 150 --id-column mrn"

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import aid_nb as aid
-from aid_nb.blackbox.door import BudgetExceeded, Door
+from aid_nb.blackbox.client import BudgetExceeded, QueryClient
 from aid_nb.blackbox.fingerprints import record_keys
 
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -49,7 +49,7 @@ class Vendor:
 
 
 def ask(vendor, folder, rows=X[:BUDGET]):
-    return Door(vendor, BUDGET, folder / "ledger", batch_size=25).ask(rows)
+    return QueryClient(vendor, BUDGET, folder / "ledger", batch_size=25).ask(rows)
 
 
 def distill(vendor, folder):
@@ -113,7 +113,7 @@ def with_room_for(size, folder):
     """Writes past `size` bytes fail, as on a full disk."""
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
     try:
-        Door(ManyTargets(folder), 200, folder / "ledger", batch_size=40).ask(X[:200])
+        QueryClient(ManyTargets(folder), 200, folder / "ledger", batch_size=40).ask(X[:200])
     except OSError as error:
         os._exit(3 if "Free some disk space" in str(error) else 4)
 
@@ -132,17 +132,17 @@ def test_a_full_disk_loses_nothing_that_was_paid_for(tmp_path):
         assert set(vendor.received()) == set(ledger.answers)
         progress.add(len(ledger.answers))
 
-        Door(vendor, 200, ledger).ask(X[:200])
+        QueryClient(vendor, 200, ledger).ask(X[:200])
         assert set(vendor.received().values()) == {1}
     assert {0, 200} < progress and len(progress) > 4
 
 
 def spend(first, barrier, folder):
-    door = Door(Vendor(folder), BUDGET, folder / "ledger")
+    client = QueryClient(Vendor(folder), BUDGET, folder / "ledger")
     barrier.wait()
     with pytest.raises(BudgetExceeded):
         for start in range(first, 200, 2):
-            door.ask(X[start : start + 2])
+            client.ask(X[start : start + 2])
 
 
 def together(job, barrier, folder):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from aid_nb import Endpoint
-from aid_nb.blackbox.door import Door
+from aid_nb.blackbox.client import QueryClient
 from aid_nb.blackbox.endpoint import EndpointError
 from aid_nb.blackbox.replies import ReplyError
 from tests.servers import mlflow_server, mlserver, scripted_server
@@ -66,11 +66,11 @@ def test_retry_after_is_obeyed_and_a_long_one_stops_the_run(waits):
 def test_a_time_out_is_not_repeated_and_counts_as_disclosed(tmp_path):
     release = threading.Event()
     with scripted_server(lambda request: release.wait(30) and RISKS) as server:
-        door = Door(Endpoint(server.url, timeout=0.3), budget=5, ledger=tmp_path / "ledger")
+        client = QueryClient(Endpoint(server.url, timeout=0.3), budget=5, ledger=tmp_path / "ledger")
         with pytest.raises(EndpointError, match="in time"):
-            door.ask(ROWS)
+            client.ask(ROWS)
         release.set()
-    assert (len(server.requests), door.spent) == (1, 2)
+    assert (len(server.requests), client.spent) == (1, 2)
 
 
 @pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
@@ -104,7 +104,7 @@ def test_the_token_is_sent_and_kept_nowhere(monkeypatch, tmp_path):
     monkeypatch.setenv("VENDOR_KEY", "s3cret\n")
     with replying(RISKS) as server:
         endpoint = Endpoint(server.url + "?key=s3cret-too", token_env="VENDOR_KEY")
-        Door(endpoint, budget=5, ledger=tmp_path / "ledger").ask(ROWS)
+        QueryClient(endpoint, budget=5, ledger=tmp_path / "ledger").ask(ROWS)
         Endpoint(server.url, token_env="VENDOR_KEY", token_header="X-Api-Key")(ROWS)
     assert server.requests[0].headers["Authorization"] == "Bearer s3cret"
     assert server.requests[1].headers["X-Api-Key"] == "s3cret"
@@ -141,7 +141,7 @@ def test_no_request_passes_either_size_limit(tmp_path):
     rows = np.random.default_rng(0).random((90, 8))
     for name, limits in {"rows": {"batch_size": 7}, "bytes": {"max_bytes": 1400}}.items():
         with scripted_server(lambda request: (200, {}, [row[0] for row in request.json["inputs"]])) as server:
-            risks = Door(Endpoint(server.url, **limits), budget=90, ledger=tmp_path / name).ask(rows)
+            risks = QueryClient(Endpoint(server.url, **limits), budget=90, ledger=tmp_path / name).ask(rows)
         assert risks[:, 0].tolist() == rows[:, 0].tolist()
         assert all(len(each.content) <= 1400 and len(each.json["inputs"]) <= 8 for each in server.requests)
 
@@ -155,7 +155,9 @@ def test_labels_bring_a_warning(labels):
 def test_a_new_version_stops_the_run(tmp_path):
     replies = [(200, {}, {"predictions": [0.5], "modelVersionId": version}) for version in "12"]
     with replying(*replies) as server, pytest.raises(ValueError, match="from 1 to 2"):
-        Door(Endpoint(server.url, "vertex", batch_size=1), budget=5, ledger=tmp_path / "ledger").ask(ROWS)
+        QueryClient(Endpoint(server.url, "vertex", batch_size=1), budget=5, ledger=tmp_path / "ledger").ask(
+            ROWS
+        )
 
 
 def test_open_inference_falls_back_once_to_the_default_output():
@@ -186,7 +188,7 @@ def test_a_real_server_gives_its_models_own_probabilities(serve, protocol, versi
     died = (X.age / 50 + X.lactate.isna() + X.ward.isna() + rng.normal(size=400) > 2).astype(int)
     with serve(X.assign(died=died), tmp_path) as url:
         endpoint = Endpoint(url, protocol)
-        risks = Door(endpoint, budget=400, ledger=tmp_path / "ledger").ask(X)
+        risks = QueryClient(endpoint, budget=400, ledger=tmp_path / "ledger").ask(X)
         gaps = X.lactate.isna() & X.ward.isna()
         alone = endpoint(X[gaps][:1])
         with pytest.raises(EndpointError) as error:

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import aid_nb as aid
-from aid_nb.blackbox.door import BudgetExceeded
+from aid_nb.blackbox.client import BudgetExceeded
 from aid_nb.proxies.training import seeded
 
 RNG = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.special import expit
 
 import aid_nb as aid
-from aid_nb.blackbox.door import BudgetExceeded
+from aid_nb.blackbox.client import BudgetExceeded
 from aid_nb.data.codes import from_matrix
 from aid_nb.proxies.neighbourhood import subsets
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aid_nb.data import sheets
-from aid_nb.data.cells import ReadOptions
+from aid_nb.data.parsing import ReadOptions
 from aid_nb.data.readers import read_chunks, read_table
 from aid_nb.data.writers import write_table
 

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from sklearn.metrics import adjusted_rand_score
 
 import aid_nb as aid
-from aid_nb.review.updating import RUNGS
+from aid_nb.adapting.updating import RUNGS
 
 TARGETS = {"binary": ["a"], "multilabel": ["a", "b"], "multiclass": ["a", "b", "c"]}
 COLUMNS = ["age", "lactate", "ward", "smoker"]

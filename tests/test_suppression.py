@@ -5,8 +5,8 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aid_nb.review.groups import group_labels, subgroups
-from aid_nb.review.suppression import Suppression
+from aid_nb.auditing.subgroups import group_labels, subgroups
+from aid_nb.reporting.suppression import Suppression
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)

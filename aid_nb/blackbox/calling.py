@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data.rows import Array, column_names, take
+from ..core.rows import Array, column_names, take
 
 # %% ../../nbs/blackbox/calling.ipynb #b7dc1d79
 def as_function(black_box: Any) -> Callable[[Any], Any]:

@@ -190,7 +190,7 @@ class Endpoint:
         return count
 
     def __call__(self, rows: Any) -> Any:
-        """Send one request, and give the scores in its reply. The door is the one to call this."""
+        """Send one request, and give the scores in its reply. The client is the one to call this."""
         if self.rows_per_request(rows) < np.shape(rows)[0]:
             raise ValueError("These records do not fit in one request. Lower batch_size.")
         response = self._send("POST", self._url, self._body(rows))

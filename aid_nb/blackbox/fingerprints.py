@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data.rows import Array
+from ..core.rows import Array
 
 # %% ../../nbs/blackbox/fingerprints.ipynb #aba750d9
 def is_code(dtype: Any) -> bool:

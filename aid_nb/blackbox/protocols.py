@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import sparse
 
 from .replies import ReplyError
-from ..data.rows import column_names
+from ..core.rows import column_names
 
 Json = dict[str, Any]
 

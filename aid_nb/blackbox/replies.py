@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data.rows import Array
+from ..core.rows import Array
 
 TASKS = ("auto", "binary", "multilabel", "multiclass")
 

@@ -14,8 +14,8 @@ import pandas as pd
 from scipy import sparse
 
 from .fingerprints import is_code
-from ..data.features import kind_of
-from ..data.rows import Rows, column_names
+from ..core.features import kind_of
+from ..core.rows import Rows, column_names
 
 # %% ../../nbs/blackbox/screening.ipynb #2e75e721
 _NUMBER = r"(id|ids|identifier|nbr|no|nr|num|number|key)"

@@ -15,9 +15,9 @@ import pandas as pd
 from scipy import sparse
 
 from .fingerprints import is_code, neighbour_keys
-from ..data.features import MIN_COUNT, kind_of
-from ..data.rows import Array, Rows, column_names, take
-from ..data.schema import Schema
+from ..core.features import MIN_COUNT, kind_of
+from ..core.rows import Array, Rows, column_names, take
+from ..core.schema import Schema
 
 GROUP_SIZE = 100
 

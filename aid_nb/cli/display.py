@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.explanation import Explanation
+from ..core.explanation import Explanation
 
 _NAME_WIDTH = 56
 _VISIBLE = 0.005  # anything smaller would print as 0.00

@@ -20,8 +20,8 @@ from typing import Any
 import pandas as pd
 
 from .options import LEDGER, Settings, endpoint_options, file_options
-from ..data.cells import ColumnType, ReadOptions
 from ..data.long_tables import read_codes
+from ..data.parsing import ColumnType, ReadOptions
 from ..data.readers import read_chunks, read_table, respell_names
 from ..surrogate import PairwiseForm
 

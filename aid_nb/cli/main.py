@@ -63,7 +63,7 @@ def _exit_code(error: Exception, command: str | None) -> int | None:
     if isinstance(error, OSError):
         return 1
     modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)}
-    if "aid_nb.blackbox.door" in modules and hasattr(error, "ledger"):
+    if "aid_nb.blackbox.client" in modules and hasattr(error, "ledger"):
         return 3
     return 1 if isinstance(error, ValueError | MemoryError) else None
 

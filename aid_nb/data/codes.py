@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .rows import Array
+from ..core.rows import Array
 
 # %% ../../nbs/data/codes.ipynb #af28f12d
 def is_code_table(table: pd.DataFrame) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from .rows import Array
+from ..core.rows import Array
 
 # %% ../../nbs/data/cohort.ipynb #329f697a
 SUBTYPES = {

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.rows import Array
 from .codes import code_table
-from .rows import Array
 from .sources import damaged, fetch
 
 # %% ../../nbs/data/datasets.ipynb #8d84dd42

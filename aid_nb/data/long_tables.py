@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .cells import ColumnType, ReadOptions
 from .codes import code_table, from_matrix
+from .parsing import ColumnType, ReadOptions
 from .readers import read_table
 
 # %% ../../nbs/data/long_tables.ipynb #cd98f085

@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import ColumnType, ReadOptions, infer_type, parse_cells, settle_readings
+from .parsing import ColumnType, ReadOptions, infer_type, parse_cells, settle_readings
 from .sheets import Sheet, open_sheet
 
 # %% ../../nbs/data/readers.ipynb #c27b4105

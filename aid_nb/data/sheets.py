@@ -22,7 +22,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from python_calamine import CalamineError, CalamineWorkbook
 
-from .cells import ReadOptions
+from .parsing import ReadOptions
 
 # %% ../../nbs/data/sheets.ipynb #62a8f0bc
 _HEAD_ROWS = 100  # the header and the separator are looked for in this many rows

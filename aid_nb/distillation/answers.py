@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..blackbox.replies import TASKS, ReplyError, as_probabilities, default_names, infer_task, read_reply
-from ..data.rows import Array
+from ..core.rows import Array
 
 # %% ../../nbs/distillation/answers.ipynb #eb192293
 @dataclass(frozen=True)

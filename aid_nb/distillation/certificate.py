@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..data.rows import Array
+from ..core.rows import Array
 from ..method.bounds import lower_bound, upper_bound
 
 # %% ../../nbs/distillation/certificate.ipynb #129c5800

@@ -21,10 +21,11 @@ from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..data.explanation import Explanation
-from ..data.partitions import explain_partitions, is_partitioned, score_partitions
-from ..data.rows import Array, Rows, as_rows, in_chunks
-from ..data.schema import Schema, Values
+from ..core.explanation import Explanation
+from ..core.partitions import explain_partitions, is_partitioned, score_partitions
+from ..core.rows import Array, Rows, as_rows, in_chunks
+from ..core.schema import Schema, Values
+from ..core.tasks import TASKS, Task
 from .answers import check_threshold, read_answers, thresholds_for
 from .storage import read_model, write_model
 from .summary import summarise
@@ -35,7 +36,7 @@ from aid_nb.distillation.tables import (
     rationale_table,
     shown_columns,
 )
-from ..method.evidence import Evidence, check_limits
+from ..method.training_data import TrainingData, check_limits
 from ..optimization import make_fitter
 from ..surrogate import Effects, Form, PairwiseForm, PaperForm
 
@@ -106,7 +107,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         check_limits(n_rows=X.shape[0], n_columns=X.shape[1], n_targets=len(answers.targets), budget=0)
         schema = Schema.fit(X)
         values = schema.encode(X)
-        evidence = Evidence(
+        evidence = TrainingData(
             schema=schema,
             pool=values,
             asked=values,
@@ -123,7 +124,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         form = make_fitter(self.surrogate).fit(evidence)
         return self._adopt(schema, form, answers.task, answers.targets, evidence.thresholds, answers.classes)
 
-    def fit_evidence(self, evidence: Evidence) -> Self:
+    def fit_evidence(self, evidence: TrainingData) -> Self:
         """Fit to answers and an unlabelled pool. `task` and `targets` must be set."""
         form, targets = make_fitter(self.surrogate).fit(evidence), [str(name) for name in self.targets or []]
         return self._adopt(evidence.schema, form, self.task, targets, evidence.thresholds)
@@ -154,6 +155,11 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         self.provenance_: dict[str, Any] = {}
         self.ledger_: Any = None
         return self
+
+    @property
+    def task_type_(self) -> Task:
+        """The task that `task_` names."""
+        return TASKS[self.task_]
 
     def with_form(self, form: Form, schema: Schema | None = None) -> Self:
         """A model like this one with other effects. The certificate does not carry over."""

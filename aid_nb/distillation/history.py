@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..blackbox.door import Door
+from ..blackbox.client import QueryClient
 from ..blackbox.ledger import LedgerError, open_ledger
-from ..data.rows import Array, Rows, column_names
+from ..core.rows import Array, Rows, column_names
 from .estimator import Surrogate
 from .plan import Plan, first_of_each, stored_design
 from .split import Records, Table
@@ -83,11 +83,11 @@ class History:
     def _recall(self, records: Records) -> Array:
         if not len(records):
             return np.empty((0, len(self.model.targets_)))
-        return self._door(None, None).recall(records.keys)
+        return self._client(None, None).recall(records.keys)
 
-    def _door(self, black_box: Any, budget: int | None) -> Door:
+    def _client(self, black_box: Any, budget: int | None) -> QueryClient:
         labels = self._facts["labels"] or self.model.targets_
-        return Door(black_box, budget, self.ledger, self.model.task_, labels, purpose="audit")
+        return QueryClient(black_box, budget, self.ledger, self.model.task_, labels, purpose="audit")
 
     def ask(self, black_box: Any, positions: Array, budget: int) -> Array:
         """Probabilities for these rows of `X`, sending at most `budget` records that have not left before."""
@@ -100,8 +100,8 @@ class History:
         if not len(records):
             return self._recall(records)
         with self.ledger.exclusive():
-            door = self._door(black_box, self.ledger.spent("audit") + budget)
-            self.ledger.check_budget(list(set(records.keys.tolist())), "audit", door.budget)
+            client = self._client(black_box, self.ledger.spent("audit") + budget)
+            self.ledger.check_budget(list(set(records.keys.tolist())), "audit", client.budget)
             audited = [*self.ledger.fact("audited", []), *records.origin.rows]
             self.ledger.set_fact("audited", list(dict.fromkeys(audited)))
-            return door.ask(records.rows, records.origin)
+            return client.ask(records.rows, records.origin)

@@ -16,7 +16,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..blackbox.calling import as_function
-from ..blackbox.door import check_query_options
+from ..blackbox.client import check_query_options
 from ..blackbox.fingerprints import identify
 from ..blackbox.ledger import Ledger, open_ledger
 from .run import Options, Run
@@ -74,7 +74,7 @@ def existing_ledger(ledger: Any) -> Ledger | None:
 # %% ../../nbs/distillation/loop.ipynb #db086888
 def _query(run: Run, bar: Any) -> None:
     def send(records: Records) -> None:
-        run.door.ask(records.rows, records.origin, bar.update)
+        run.client.ask(records.rows, records.origin, bar.update)
 
     done = np.empty(0, int)
     while len(batch := run.choose(done)):
@@ -177,7 +177,7 @@ def distill(
     with (
         run.ledger.kept_on_error(),
         tqdm(
-            total=total, initial=run.door.spent, desc="Asking", unit=" records", disable=not progress
+            total=total, initial=run.client.spent, desc="Asking", unit=" records", disable=not progress
         ) as bar,
     ):
         if black_box is not None:

@@ -17,7 +17,7 @@ from scipy import sparse
 from ..blackbox.fingerprints import is_code, record_keys
 from ..blackbox.ledger import Ledger, LedgerError, Origin
 from ..blackbox.synthetic import make_up
-from ..data.rows import Array
+from ..core.rows import Array
 from .split import Records, Table, draw_split
 
 POOL_ROWS = 50_000

@@ -16,17 +16,17 @@ from typing import Any
 import numpy as np
 
 from ..active_sampler import make_sampler
-from ..blackbox.door import Door, check_query_options, target_list
+from ..blackbox.client import QueryClient, check_query_options, target_list
 from ..blackbox.fingerprints import digest
 from ..blackbox.ledger import Ledger, LedgerError
-from ..data.rows import Array
-from ..data.schema import Schema
+from ..core.rows import Array
+from ..core.schema import Schema
 from .answers import thresholds_for
 from .certificate import certify
 from .estimator import Surrogate
 from .plan import Design, Plan, describe_run, first_of_each, stored_design
 from .split import Table
-from ..method.evidence import Evidence, check_limits
+from ..method.training_data import TrainingData, check_limits
 from ..optimization import make_fitter
 
 # %% ../../nbs/distillation/run.ipynb #06f8d35c
@@ -131,7 +131,7 @@ class Run:
         return self.schema.encode(self.plan.candidates.rows) if synthetic else self.pool_values
 
     def begin(self, black_box: Any, ledger: Ledger) -> None:
-        """Tie the run to its ledger and open the door."""
+        """Tie the run to its ledger and open the client."""
         options, self.ledger = self.options, ledger
         run = describe_run(self.table, self.plan.design) | {"draw": digest(self.plan.candidates.keys[:1000])}
         with ledger.exclusive():
@@ -141,7 +141,7 @@ class Run:
                     "This ledger's run drew other candidates from the same table. Resume it with the columns in "
                     "the same order and types, and with the releases of aid_nb and NumPy that began it."
                 )
-            self.door = Door(
+            self.client = QueryClient(
                 black_box, options.budget, ledger, options.task, options.targets, purpose="distill"
             )
             ledger.set_fact("run", ledger.fact("run", run))
@@ -189,18 +189,18 @@ class Run:
         answers = self.ledger.answers
         return np.array([key in answers for key in self.plan.candidates.keys[chosen].tolist()], dtype=bool)
 
-    def evidence(self, chosen: Array) -> Evidence:
+    def evidence(self, chosen: Array) -> TrainingData:
         """What the method may learn from: the pool, and the answers to the chosen candidates."""
         chosen = chosen[self._answered(chosen)]
-        probabilities = self.door.recall(self.plan.candidates.keys[chosen])
+        probabilities = self.client.recall(self.plan.candidates.keys[chosen])
         check_limits(**self._size, n_targets=probabilities.shape[1], budget=self._spendable)
-        return Evidence(
+        return TrainingData(
             schema=self.schema,
             pool=self.pool_values,
             asked=self.candidate_values[chosen],
             probabilities=probabilities,
-            multiclass=self.door.task == "multiclass",
-            thresholds=thresholds_for(self.options.threshold, self.door.targets),
+            multiclass=self.client.task == "multiclass",
+            thresholds=thresholds_for(self.options.threshold, self.client.targets),
             rationale_size=self.options.rationale_size,
             seed=self.seed,
             device=self.options.device,
@@ -215,15 +215,17 @@ class Run:
                 "The ledger holds no answers to learn from yet. Use aid.ask and aid.tell first."
             )
         evidence = self.evidence(chosen)
-        model = self.options.estimator(self.door.task, self.door.targets, self.seed).fit_evidence(evidence)
-        classes = self.door.classes
-        if self.door.task != "multilabel" and classes is not None and len(classes) == len(model.classes_):
+        model = self.options.estimator(self.client.task, self.client.targets, self.seed).fit_evidence(
+            evidence
+        )
+        classes = self.client.classes
+        if self.client.task != "multilabel" and classes is not None and len(classes) == len(model.classes_):
             model.classes_ = classes
         # Only an unbroken start of the reserve is a uniform draw: an audit may have picked from the rest.
         sent = np.isin(self.plan.holdout.keys, list(self.ledger.disclosed))
         holdout = self.plan.holdout.take(np.flatnonzero(np.logical_and.accumulate(sent)))
         if len(holdout):
-            answers = self.door.recall(holdout.keys)
+            answers = self.client.recall(holdout.keys)
             model.certificate_ = certify(
                 answers,
                 model.risks(holdout.rows),
@@ -241,7 +243,7 @@ class Run:
         """Number this certificate. Repeating a call that gave one before is not a new look."""
         options = self.options
         settings = repr(
-            (options.rationale_size, options.threshold, options.surrogate, self.door.task, self.seed)
+            (options.rationale_size, options.threshold, options.surrogate, self.client.task, self.seed)
         )
         this = digest(answered, np.isnan(holdout_answers), re.sub(r" at 0x\w+", "", settings))
         with self.ledger.exclusive():
@@ -249,7 +251,7 @@ class Run:
             self.ledger.set_fact("looks", looks)
         return looks.index(this) + 1
 
-    def _provenance(self, evidence: Evidence, n_chosen: int, n_holdout: int) -> dict[str, Any]:
+    def _provenance(self, evidence: TrainingData, n_chosen: int, n_holdout: int) -> dict[str, Any]:
         design, sampler = self.plan.design, self.options.sampler
         return {
             "budget": self.plan.budget,
@@ -266,7 +268,7 @@ class Run:
             "training_answers": len(evidence.probabilities),
             "holdout_rows": n_holdout,
             "records_sent": self.ledger.spent("distill"),
-            "labels": self.door.given_targets,
+            "labels": self.client.given_targets,
             "decisions_only": bool(evidence.decided.all()),
             "black_box_version": self.ledger.about().get("version"),
             "ledger_id": self.ledger.fact("id"),

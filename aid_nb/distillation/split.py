@@ -20,9 +20,9 @@ from scipy import sparse
 from ..blackbox.fingerprints import digest, is_code, record_keys
 from ..blackbox.ledger import Origin
 from ..blackbox.screening import screen
+from ..core.partitions import each_partition, gather, is_partitioned, take_partitioned
+from ..core.rows import Array, Rows, as_rows, column_names, take
 from ..data.codes import take_patients
-from ..data.partitions import each_partition, gather, is_partitioned, take_partitioned
-from ..data.rows import Array, Rows, as_rows, column_names, take
 
 # %% ../../nbs/distillation/split.ipynb #2c13dc0f
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from zipfile import BadZipFile
 import numpy as np
 from fastcore.xtras import atomic_save
 
-from ..data.features import Feature
-from ..data.rows import Array
-from ..data.schema import Schema
+from ..core.features import Feature
+from ..core.rows import Array
+from ..core.schema import Schema
 from ..surrogate import Effects, Form, PairwiseForm, PaperForm, unstack
 
 FORMAT, VERSION = "aid_nb model", 1

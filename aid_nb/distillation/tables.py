@@ -9,8 +9,8 @@ __all__ = ['MOST_PAIRED', 'rationale_table', 'effect_table', 'pair_effect_table'
 import numpy as np
 import pandas as pd
 
-from ..data.rows import Array, Rows
-from ..data.schema import Schema
+from ..core.rows import Array, Rows
+from ..core.schema import Schema
 from ..method.design import dense_columns
 from ..surrogate import Effects, Form, PairwiseForm
 

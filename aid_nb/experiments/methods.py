@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
-from ..data.rows import Array
+from ..core.rows import Array
 from ..distillation.loop import distill
 from .tasks import Task
 from ..proxies.anchors import AnchorList, Anchors

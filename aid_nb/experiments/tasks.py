@@ -26,10 +26,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
+from ..core.rows import Array
 from ..data.codes import is_code_table, take_patients, to_matrix
 from ..data.cohort import simulate_cohort
 from ..data.datasets import Dataset, load_adult, load_diabetes, load_nhds
-from ..data.rows import Array
 
 # %% ../../nbs/experiments/tasks.ipynb #80d0da23
 def xor(x: Array) -> Array:

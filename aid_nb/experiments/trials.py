@@ -18,8 +18,8 @@ from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 from sklearn.neighbors import NearestNeighbors
 
+from ..core.rows import Array
 from ..data.mimic import load_mimic
-from ..data.rows import Array
 from .methods import METHODS, Allowance, Bench, Fitted
 from .tasks import make_mimic_task, make_task
 

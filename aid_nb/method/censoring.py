@@ -10,8 +10,8 @@ import numpy as np
 from scipy import linalg
 from scipy.special import erfcx
 
-from ..data.rows import Array
-from .process import Dictionary, Process, cholesky, descend
+from ..core.rows import Array
+from .gaussian_process import Dictionary, Process, cholesky, descend
 
 # %% ../../nbs/method/censoring.ipynb #9a8cdaeb
 class Blurred:

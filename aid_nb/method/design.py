@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..data.features import Feature
-from ..data.rows import Array
-from ..data.schema import Values
+from ..core.features import Feature
+from ..core.rows import Array
+from ..core.schema import Values
 
 # %% ../../nbs/method/design.ipynb #dc5fddb6
 def grid_starts(features: Sequence[Feature]) -> Array:

@@ -15,10 +15,10 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag, silu
 
-from ..data.features import Feature
-from ..data.rows import Array
-from ..data.schema import Values
-from .shapes import Coordinates
+from ..core.features import Feature
+from ..core.rows import Array
+from ..core.schema import Values
+from .basis import Coordinates
 
 # %% ../../nbs/method/network.ipynb #50155969
 class SparseMatrix:

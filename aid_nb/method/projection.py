@@ -14,11 +14,11 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit, log_softmax
 
-from ..data.features import Feature
-from ..data.rows import Array
-from ..data.schema import Schema, Values
+from ..core.features import Feature
+from ..core.rows import Array
+from ..core.schema import Schema, Values
+from .basis import Coordinates, varying_columns
 from .design import Design, grid_starts
-from .shapes import Coordinates, varying_columns
 from ..surrogate import Effects, unstack
 
 # %% ../../nbs/method/projection.ipynb #315df071

@@ -9,7 +9,7 @@ __all__ = ['IN_A_FILE', 'contribute']
 import numpy as np
 from numba import njit
 
-from ..data.rows import Array
+from ..core.rows import Array
 
 # %% ../../nbs/method/scoring.ipynb #14ac9bd5
 IN_A_FILE = __name__ == "aid_nb.method.scoring"  # Numba cannot keep what a notebook defines

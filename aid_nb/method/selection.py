@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from ..data.rows import Array
-from ..data.schema import Schema, Values
+from ..core.rows import Array
+from ..core.schema import Schema, Values
+from .basis import varying_columns
 from .design import dense_columns
 from .projection import Lesson, project
-from .shapes import varying_columns
 from ..surrogate import Effects
 
 # %% ../../nbs/method/selection.ipynb #09bab746

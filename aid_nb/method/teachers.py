@@ -13,12 +13,12 @@ from typing import Protocol
 
 import numpy as np
 
-from ..data.rows import Array, in_chunks
-from ..data.schema import Values
+from ..core.rows import Array, in_chunks
+from ..core.schema import Values
+from .basis import shapes_of, varying_columns
 from .censoring import CensoredProcess
-from .evidence import Evidence
-from .process import Dictionary, Process
-from .shapes import shapes_of, varying_columns
+from .gaussian_process import Dictionary, Process
+from .training_data import TrainingData
 
 # %% ../../nbs/method/teachers.ipynb #dbc29379
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ CHUNK = 4096
 class ProcessTeacher:
     """A Gaussian process for each target."""
 
-    def __init__(self, evidence: Evidence, draft: bool) -> None:
+    def __init__(self, evidence: TrainingData, draft: bool) -> None:
         self._dictionary = Dictionary(evidence.schema.features)
         rows = self._dictionary(evidence.asked)
         steps, bounds = 20 if draft else 40, evidence.margins * ~evidence.decided
@@ -85,7 +85,7 @@ class ProcessTeacher:
 class NetworkTeacher:
     """One committee for all targets."""
 
-    def __init__(self, evidence: Evidence, draft: bool) -> None:
+    def __init__(self, evidence: TrainingData, draft: bool) -> None:
         from aid_nb.method.network import Committee  # torch takes seconds to load, and tables do not need it
 
         self._committee = Committee(
@@ -115,7 +115,7 @@ MOST_ANSWERS = 3000
 MOST_WORK = 25_000_000  # answers x shapes x targets
 
 
-def fit_teacher(evidence: Evidence, draft: bool = False) -> Teacher:
+def fit_teacher(evidence: TrainingData, draft: bool = False) -> Teacher:
     """Fit the teacher that suits the job. A draft is good enough to choose the next queries."""
     n_answers, n_targets = evidence.probabilities.shape
     n_shapes = sum(len(shapes_of(feature).families) for feature in evidence.schema.features)
@@ -124,6 +124,6 @@ def fit_teacher(evidence: Evidence, draft: bool = False) -> Teacher:
     return (ProcessTeacher if small and narrow else NetworkTeacher)(evidence, draft)
 
 
-def can_learn(evidence: Evidence) -> bool:
+def can_learn(evidence: TrainingData) -> bool:
     """Whether there is anything to fit: some column varies, and so do the answers."""
     return len(varying_columns(evidence.schema)) > 0 and bool(np.ptp(evidence.margins, axis=0).any())

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
-from ..data.features import Feature
+from ..core.features import Feature
 from ..distillation.estimator import Surrogate
 from aid_nb.plots.style import (
     DIVERGING,

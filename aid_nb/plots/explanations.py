@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import expit
 
-from ..data.explanation import Explanation
-from ..data.rows import Array
+from ..core.explanation import Explanation
+from ..core.rows import Array
 from .style import GREY, LOWERS, RAISES, fit_name, label, named_rows, show_value
 
 # %% ../../nbs/plots/explanations.ipynb #d81357c4

@@ -14,14 +14,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from sklearn.base import clone
 
-from ..data.rows import Array, Rows
+from ..auditing.audit_data import AuditData
+from ..auditing.intervals import mean_interval, rate_interval
+from ..core.rows import Array, Rows
 from ..distillation.certificate import certify
 from ..distillation.estimator import Surrogate
 from ..distillation.history import History
-from ..method.evidence import Evidence
+from ..method.training_data import TrainingData
 from .style import GREY, PALETTE, axes, label, legend
-from ..review.intervals import mean_interval, rate_interval
-from ..review.site import Site
 
 # %% ../../nbs/plots/performance.ipynb #98ffcab5
 FEWEST_QUERIES = 10
@@ -43,7 +43,7 @@ def fidelity_curve(model: Surrogate, X: Rows, ledger: Any = None, points: int = 
     total, multiclass = len(training.probabilities), model.task_ == "multiclass"
 
     def fitted(n: int) -> Surrogate:
-        evidence = Evidence(
+        evidence = TrainingData(
             schema=schema,
             pool=pool,
             asked=asked[:n],
@@ -160,7 +160,7 @@ def plot_calibration(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw local outcomes `y`, or else the vendor's holdout risks, against the surrogate's; a line per group."""
-    site, k = Site(model, X, by, y, ledger), model.target_position(target)
+    site, k = AuditData(model, X, by, y, ledger), model.target_position(target)
     groups = [group for group in site.groups if len(group.labels) == site.labels.shape[1]]
     if len(groups) > len(PALETTE):
         raise ValueError(f"A calibration plot has room for {len(PALETTE)} groups, got {len(groups)}.")

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .style import DIVERGING, PALETTE, axes, fit_name, label, legend, named_rows
 
 MARKERS = "os^DvPX*"  # subtypes differ in shape as well as in colour

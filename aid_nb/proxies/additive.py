@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..data.explanation import Explanation
-from ..data.rows import Array
+from ..core.explanation import Explanation
+from ..core.rows import Array
 from .explainer import Asking, Explainer
 from .neighbourhood import Space, holds
 
@@ -99,14 +99,14 @@ class AdditiveExplainer(Explainer, ABC):
         """The draws to ask about, the row itself first, and the function that fits their answers."""
 
     def _column(self, target: Any, own: Array) -> int:
-        names = self.door.targets
-        if target is None and (len(names) == 1 or self.door.task == "multiclass"):
+        names = self.client.targets
+        if target is None and (len(names) == 1 or self.client.task == "multiclass"):
             return int(own.argmax())
         if str(target) in names:
             return names.index(str(target))
         if isinstance(target, int | np.integer) and 0 <= target < len(names):
             return int(target)
-        if self.door.task == "binary" and target == 1:
+        if self.client.task == "binary" and target == 1:
             return 0
         raise ValueError(f"target must be one of {names[:20]} or its position, got {target!r}.")
 
@@ -117,13 +117,13 @@ class AdditiveExplainer(Explainer, ABC):
 
         def explain(near: Any) -> Asking[tuple[Fit, str, float]]:
             draws, fit = self._plan(near, share, len(items))
-            if not self.queries or target is not None or self.door.task == "multilabel":
+            if not self.queries or target is not None or self.client.task == "multilabel":
                 self._column(
                     target, (yield draws[:1])[0]
                 )  # a wrong target then costs one query, not thousands
             answers = yield draws
             column = self._column(target, answers[0])
-            return fit(answers[:, column]), self.door.targets[column], answers[0, column]
+            return fit(answers[:, column]), self.client.targets[column], answers[0, column]
 
         nears, results = self._run(items, explain)
         data = self.space.data(rows, nears)

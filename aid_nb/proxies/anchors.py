@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 import pandas as pd
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .bandit import evidence
 from .explainer import Asking, Explainer, too_few, whole_number
 from .neighbourhood import Neighbourhood, Rule, Space, holds
@@ -175,7 +175,7 @@ class Anchors(Explainer):
         return int(8 / (1 - self.precision))
 
     def _ask(self, rows: Any) -> Array:
-        places, labels = pd.factorize(self.door.labels(rows))
+        places, labels = pd.factorize(self.client.labels(rows))
         return np.array([self._labels.setdefault(label, len(self._labels)) for label in labels.tolist()])[
             places
         ]

@@ -9,7 +9,7 @@ __all__ = ['kl_bounds', 'kl_lucb', 'evidence']
 import numpy as np
 from scipy.special import rel_entr, xlogy
 
-from ..data.rows import Array
+from ..core.rows import Array
 
 # %% ../../nbs/proxies/bandit.ipynb #460417d9
 def kl_bounds(hits: Array, tosses: Array, beta: float) -> tuple[Array, Array]:

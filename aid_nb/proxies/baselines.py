@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from ..data.rows import Array, take
+from ..core.rows import Array, take
 from .additive import AdditiveExplainer, Fit, LocalExplanation
 from .explainer import too_few, whole_number
 from .neighbourhood import Neighbourhood, Space, holds
@@ -120,7 +120,7 @@ class Parzen(Baseline):
         else:
             items = space.split(self._background)
             sample = [items[i] for i in order] if isinstance(space, Words) else np.stack(items)[order]
-        self._decisions, self._read = self.door.ask(sample) > 0.5, space.read(sample)
+        self._decisions, self._read = self.client.ask(sample) > 0.5, space.read(sample)
         self.queries += len(order)
         self._sizes = np.array([len(words) for words in self._read]) if isinstance(space, Words) else None
         distances = np.array([self._compare(space.around(item))[1] for item in space.split(sample)[:100]])

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data.features import Feature
-from ..data.rows import Array, Rows
-from ..data.schema import Schema
+from ..core.features import Feature
+from ..core.rows import Array, Rows
+from ..core.schema import Schema
 from .columns import TOP, Column
 from .neighbourhood import Neighbourhood, Space
 from .tables import Record, TableSpace

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from ..data.features import Feature, kind_of
-from ..data.rows import Array
+from ..core.features import Feature, kind_of
+from ..core.rows import Array
 
 # %% ../../nbs/proxies/columns.ipynb #ecd681f3
 TOP = float(np.finfo(float).max)  # the largest measure of a number; a missing value measures infinity

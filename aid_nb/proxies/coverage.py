@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .additive import LocalExplanation
 from .anchors import AnchorList
-from .judging import as_door, target_column
+from .judging import as_client, target_column
 from .perturbation import Words
 from .tables import TableSpace
 
@@ -53,15 +53,15 @@ class Guesses:
 
 # %% ../../nbs/proxies/coverage.ipynb #64834947
 def apply_explanations(explanations: AnchorList | LocalExplanation, black_box: Any, rows: Any) -> Guesses:
-    """Apply every explanation to every row. Each row costs a query; `black_box` may be a `Door`."""
-    door = as_door(black_box)
+    """Apply every explanation to every row. Each row costs a query; `black_box` may be a `QueryClient`."""
+    client = as_client(black_box)
     if isinstance(explanations, AnchorList):
         covered = explanations.covers(rows)
-        labels = door.labels(_as_sent(explanations[0].space, rows))
+        labels = client.labels(_as_sent(explanations[0].space, rows))
         return Guesses(covered.astype(float), explanations.labels[:, None] == labels)
     local = explanations.predict(rows)
-    answers = door.ask(_as_sent(explanations.space, rows))
-    columns = [0 if target is None else target_column(door, target) for target in explanations.targets]
+    answers = client.ask(_as_sent(explanations.space, rows))
+    columns = [0 if target is None else target_column(client, target) for target in explanations.targets]
     return Guesses(
         np.nan_to_num(np.maximum(local, 1 - local)), (local > 0.5) == (answers[:, columns].T > 0.5)
     )

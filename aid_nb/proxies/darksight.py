@@ -16,7 +16,7 @@ from scipy.special import rel_entr
 from sklearn.neighbors import KernelDensity, NearestNeighbors
 from torch import Tensor, nn
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .learner import Learner
 from aid_nb.proxies.training import (
     check_counts,
@@ -118,7 +118,7 @@ class DarkSight(Learner):
     def transform(self, rows: Any) -> Array:
         """Place new rows on the fitted map. Each costs a query."""
         self._check_fitted()
-        answers = self._door.ask(self._strip(rows))
+        answers = self._client.ask(self._strip(rows))
         log_teacher = log_answers(answers, self.task_ == "multiclass", self.device)[:, 0]
         places = torch.cat([self._landmarks, self.student_.centres.detach()])
         with seeded(self.random_state, self.device):

@@ -15,7 +15,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.offsetbox import AnchoredOffsetbox, HPacker, TextArea, VPacker
 
-from ..data.rows import Array
+from ..core.rows import Array
 from ..plots.explanations import plot_bars
 from ..plots.style import DIVERGING, GREY, axes, label, named_rows
 from .perturbation import Picture, Text

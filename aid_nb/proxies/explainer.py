@@ -17,9 +17,9 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..blackbox.door import BudgetExceeded, Door
+from ..blackbox.client import BudgetExceeded, QueryClient
 from ..blackbox.screening import screen
-from ..data.rows import Array, Rows, as_rows, column_names, take
+from ..core.rows import Array, Rows, as_rows, column_names, take
 from .code_tables import CodeTable, sparse_columns
 from .neighbourhood import Neighbourhood, Space
 from .perturbation import Superpixels, Words
@@ -126,7 +126,7 @@ class Explainer:
         targets: Sequence[Any] | None = None,
         random_state: int = 0,
     ) -> None:
-        self.door = Door(black_box, budget=budget, ledger=ledger, task=task, targets=targets)
+        self.client = QueryClient(black_box, budget=budget, ledger=ledger, task=task, targets=targets)
         self.random_state = whole_number("random_state", random_state, 0)
         self.id_column, self.ignore, self.allow = id_column, ignore, allow
         self.queries = 0  # distinct rows asked about so far
@@ -160,10 +160,10 @@ class Explainer:
 
     def _share(self, n_rows: int) -> float:
         """Each row's even share of what is left of the budget."""
-        return np.inf if self.door.budget is None else (self.door.budget - self.queries) // n_rows
+        return np.inf if self.client.budget is None else (self.client.budget - self.queries) // n_rows
 
     def _ask(self, rows: Any) -> Array:
-        return self.door.ask(rows)
+        return self.client.ask(rows)
 
     def _answer(self, requests: Sequence[Request]) -> list[Array]:
         """The answers to several requests, asking only about rows that are new."""
@@ -196,7 +196,7 @@ class Explainer:
 
     def _replies(self, requests: Sequence[Request]) -> list[Array | Exception]:
         """Ask together; if that fails, ask apart, to find whose rows the black box cannot take."""
-        if getattr(self.door.black_box, "hosted", False) and len(self._failures) >= HOSTED_FAILURES:
+        if getattr(self.client.black_box, "hosted", False) and len(self._failures) >= HOSTED_FAILURES:
             return [self._failures[-1]] * len(requests)
         try:
             answers = self._answer(requests)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .additive import AdditiveExplainer, Fit, LocalExplanation
 from .explainer import too_few, whole_number
 from .neighbourhood import subsets

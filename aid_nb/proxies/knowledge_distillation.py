@@ -17,8 +17,8 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from ..data.rows import Array
-from ..data.schema import Schema
+from ..core.rows import Array
+from ..core.schema import Schema
 from .learner import Learner, count_records
 from .network_inputs import NetworkInputs
 from aid_nb.proxies.training import (

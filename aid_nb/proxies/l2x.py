@@ -15,8 +15,8 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..data.rows import Array, Rows, as_rows
-from ..data.schema import Schema
+from ..core.rows import Array, Rows, as_rows
+from ..core.schema import Schema
 from .learner import Learner
 from .network_inputs import NetworkInputs
 from aid_nb.proxies.training import (

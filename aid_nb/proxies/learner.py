@@ -16,10 +16,10 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from torch import Tensor
 
-from ..blackbox.door import Door
+from ..blackbox.client import QueryClient
 from ..blackbox.ledger import Origin
 from ..blackbox.screening import screen
-from ..data.rows import Array, Rows, as_rows, column_names, take
+from ..core.rows import Array, Rows, as_rows, column_names, take
 from .explainer import named_columns, withheld_columns
 from .training import check_counts, log_answers, seeded, to_decisions, to_probabilities
 
@@ -90,7 +90,7 @@ class Learner:
     @property
     def queries(self) -> int:
         """How many records this proxy has sent."""
-        return self._door.spent - self._spent_before if hasattr(self, "_door") else 0
+        return self._client.spent - self._spent_before if hasattr(self, "_client") else 0
 
     def predict_proba(self, rows: Any) -> Array:
         """The proxy's probabilities: a column per class, or per target if there are several."""
@@ -147,18 +147,20 @@ class Learner:
     def _ask(self, X: Any, check: Callable[[], None] = lambda: None) -> Tensor:
         """The answers as log-distributions. `check` may refuse the black box after its first few."""
         with seeded(self.random_state, self.device):  # a bad seed or device fails before any query
-            self._door = door = Door(self.black_box, self.budget, self.ledger, self.task, self.targets, 4096)
-        self._spent_before = door.spent
+            self._client = client = QueryClient(
+                self.black_box, self.budget, self.ledger, self.task, self.targets, 4096
+            )
+        self._spent_before = client.spent
         positions = np.random.default_rng(self.random_state).permutation(count_records(X))[: self.budget]
         check_counts(budget=len(positions))
 
         def ask(part: Array) -> Array:
             rows = [X[i] for i in part] if isinstance(X, list) else take(X, part)
             patients = [None] * len(part) if self._patients is None else self._patients[part].tolist()
-            return door.ask(rows, Origin(part.tolist(), patients))
+            return client.ask(rows, Origin(part.tolist(), patients))
 
         answers = [ask(positions[:_TRIAL])]
-        self.task_, self.targets_, self.classes_ = door.task, door.targets, _classes(door)
+        self.task_, self.targets_, self.classes_ = client.task, client.targets, _classes(client)
         check()
         if len(positions) > _TRIAL:
             answers.append(ask(positions[_TRIAL:]))
@@ -166,10 +168,10 @@ class Learner:
         return log_answers(self.answers_, self.task_ == "multiclass", self.device)
 
 
-def _classes(door: Door) -> Array:
-    if door.classes is not None and door.task != "multilabel":
-        return door.classes
-    if door.task != "multiclass":
+def _classes(client: QueryClient) -> Array:
+    if client.classes is not None and client.task != "multilabel":
+        return client.classes
+    if client.task != "multiclass":
         return np.arange(2)
-    positions = np.arange(len(door.targets))
-    return positions if door.targets == [str(i) for i in positions] else np.array(door.targets)
+    positions = np.arange(len(client.targets))
+    return positions if client.targets == [str(i) for i in positions] else np.array(client.targets)

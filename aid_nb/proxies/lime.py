@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .additive import AdditiveExplainer, Fit, LocalExplanation
 from .explainer import too_few, whole_number
 from .neighbourhood import holds, subsets
@@ -133,7 +133,7 @@ class Lime(AdditiveExplainer):
         return self.n_samples or int(min(usual, share))
 
     def _plan(self, near: Any, share: float, n_rows: int) -> tuple[Array, Callable[[Array], Fit]]:
-        d, seed, budget = len(near.names), self.random_state, self.door.budget
+        d, seed, budget = len(near.names), self.random_state, self.client.budget
         if not d:
             return near.own[None], lambda answers: Fit(answers[0], np.empty(0), 1.0)
         if isinstance(near, Parts):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..data.rows import Array
+from ..core.rows import Array
 
 # %% ../../nbs/proxies/neighbourhood.ipynb #a64f287d
 class Condition(NamedTuple):

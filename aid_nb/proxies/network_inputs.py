@@ -11,9 +11,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from ..data.features import Feature
-from ..data.rows import Array
-from ..data.schema import Schema, Values
+from ..core.features import Feature
+from ..core.rows import Array
+from ..core.schema import Schema, Values
 
 # %% ../../nbs/proxies/network_inputs.ipynb #c25d7e50
 MOSTLY_ZERO = 0.9

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import regex
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .neighbourhood import Condition, Neighbourhood, Rule, Space
 
 # %% ../../nbs/proxies/perturbation.ipynb #4eee8876

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.explanation import Explanation
-from ..data.rows import Array
+from ..core.explanation import Explanation
+from ..core.rows import Array
 from .anchors import AnchorList
 from .explainer import whole_number
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .neighbourhood import Neighbourhood, Rule, holds
 
 # %% ../../nbs/proxies/rule_guide.ipynb #5c4638dd

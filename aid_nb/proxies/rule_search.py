@@ -13,7 +13,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .bandit import evidence, kl_lucb
 from .columns import TOP
 from .explainer import Asking

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import qmc
 
-from ..data.rows import Array, Rows, as_rows, column_names, take
+from ..core.rows import Array, Rows, as_rows, column_names, take
 from .columns import TOP, Column
 from .neighbourhood import Condition, Neighbourhood, Rule, Space, holds
 

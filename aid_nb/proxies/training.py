@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.rows import Array
+from ..core.rows import Array
 from .explainer import whole_number
 
 # %% ../../nbs/proxies/training.ipynb #966bb489
