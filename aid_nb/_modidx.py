@@ -715,6 +715,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'aid_nb.core.tasks.check_task': ('core/tasks.html#check_task', 'aid_nb/core/tasks.py'),
                                    'aid_nb.core.tasks.infer_task': ('core/tasks.html#infer_task', 'aid_nb/core/tasks.py'),
                                    'aid_nb.core.tasks.sums_to_one': ('core/tasks.html#sums_to_one', 'aid_nb/core/tasks.py')},
+            'aid_nb.core.writing': {'aid_nb.core.writing.replacing': ('core/writing.html#replacing', 'aid_nb/core/writing.py')},
             'aid_nb.data.codes': { 'aid_nb.data.codes.code_label': ('data/codes.html#code_label', 'aid_nb/data/codes.py'),
                                    'aid_nb.data.codes.code_table': ('data/codes.html#code_table', 'aid_nb/data/codes.py'),
                                    'aid_nb.data.codes.from_matrix': ('data/codes.html#from_matrix', 'aid_nb/data/codes.py'),

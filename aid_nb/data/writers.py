@@ -11,13 +11,14 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+
+from ..core.writing import replacing
 
 # %% ../../nbs/data/writers.ipynb #75aaebfe
 def _guard(cells: pa.Array) -> pa.Array:
@@ -110,9 +111,5 @@ def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], path: str | Path 
         return _write_text(tables, sys.stdout.buffer)
     path = Path(path)
     check_table_path(path)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        draft = Path(folder, path.name)
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            _WRITERS[path.suffix.lower()](tables, file)
-        draft.replace(path)
+    with replacing(path) as file:
+        _WRITERS[path.suffix.lower()](tables, file)
