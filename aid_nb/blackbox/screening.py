@@ -8,6 +8,7 @@ __all__ = ['suspicion', 'screen']
 # %% ../../nbs/blackbox/screening.ipynb #3f6ddc41
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -111,7 +112,7 @@ def _suspect_text(values: pd.Series, name: str) -> str | None:
     )
 
 
-def screen(X: Rows, allow: Collection[str] = (), n_rows: int | None = None) -> None:
+def screen(X: Rows, allow: Collection[str] = (), n_rows: int | None = None, patients: Any = None) -> None:
     """Refuse, by name, every column of `X` that looks like an identifier or free text and is not in `allow`."""
     if sparse.issparse(X):
         return

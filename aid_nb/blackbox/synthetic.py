@@ -167,7 +167,9 @@ def _mix(X: Rows, mixer: _Mixer) -> Rows:
     return pd.concat(columns, axis=1).set_axis(X.columns, axis=1)
 
 # %% ../../nbs/blackbox/synthetic.ipynb #73162865
-def make_up(X: Rows, n: int, rng: np.random.Generator, real: Iterable[Rows] | None = None) -> Rows:
+def make_up(
+    X: Rows, n: int, rng: np.random.Generator, real: Iterable[Rows] | None = None, groups: Any = None
+) -> Rows:
     """At most `n` rows like those of `X`, and near none in `real`, the whole table in pieces (default: `X`)."""
     schema = Schema.fit(X)
     made = _mix(X, _Mixer(_groups(_Bands(schema, X, 4)(X), rng), n, rng))
