@@ -650,6 +650,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
             'aid_nb.core.partitions': { 'aid_nb.core.partitions._is_shuffled': ( 'core/partitions.html#_is_shuffled',
                                                                                  'aid_nb/core/partitions.py'),
                                         'aid_nb.core.partitions._of_rows': ('core/partitions.html#_of_rows', 'aid_nb/core/partitions.py'),
+                                        'aid_nb.core.partitions.check_order': ( 'core/partitions.html#check_order',
+                                                                                'aid_nb/core/partitions.py'),
                                         'aid_nb.core.partitions.each_partition': ( 'core/partitions.html#each_partition',
                                                                                    'aid_nb/core/partitions.py'),
                                         'aid_nb.core.partitions.explain_partitions': ( 'core/partitions.html#explain_partitions',
