@@ -18,9 +18,9 @@ from ..blackbox.client import QueryClient, match_earlier
 from ..blackbox.fingerprints import digest
 from ..blackbox.ledger import Ledger, LedgerError, open_ledger
 from ..blackbox.replies import ReplyError, read_reply
-from .loop import existing_ledger
-from .plan import first_of_each
-from .run import Options, Run
+from . import loop
+from .reserve import first_of_each
+from .run import Job, Options, Run
 from .split import Records
 
 REQUEST_ID = "request_id"
@@ -58,11 +58,10 @@ def ask(
         raise ValueError('ask needs a ledger to match the scores to, such as ledger="vendor.ledger".')
     if not isinstance(rounds, numbers.Integral) or rounds < 1:
         raise ValueError(f"rounds must be a whole number, at least 1; got {rounds!r}.")
-    found = existing_ledger(ledger)
-    run = Run(X, Options(budget=budget, **options), found)
-    if REQUEST_ID in run.table.fields:
+    job = Job(X, Options(budget=budget, **options), ledger)
+    if REQUEST_ID in job.table.fields:
         raise ValueError(f"X has a column named {REQUEST_ID!r}. Rename it, or add it to ignore.")
-    run.begin(None, ledger := found or open_ledger(ledger))
+    run = Run(job, None, ledger := open_ledger(ledger))
     with ledger.exclusive():
         batch = _next_batch(run, rounds, resend)
         # Ordered by id, the file does not show which rows are the holdout.
@@ -70,12 +69,12 @@ def ask(
         batch, keys = batch.take(np.argsort(ids)), batch.keys[np.argsort(ids)].tolist()
         if keys:
             reading = {
-                "fields": run.table.fields,
-                "task": run.options.task,
+                "fields": job.table.fields,
+                "task": job.options.task,
                 "targets": run.client.given_targets,
             }
             ledger.set_fact("mailbox", reading)
-            request = {"destination": destination, "fields": run.table.fields, "purpose": "distill"}
+            request = {"destination": destination, "fields": job.table.fields, "purpose": "distill"}
             ledger.enter(keys, budget=budget, origin=batch.origin, **request)
             if not resend:
                 ledger.set_fact("batch", keys)
@@ -83,7 +82,7 @@ def ask(
     frame = (
         rows.reset_index(drop=True)
         if isinstance(rows, pd.DataFrame)
-        else pd.DataFrame(rows, columns=run.table.fields)
+        else pd.DataFrame(rows, columns=job.table.fields)
     )
     return pd.concat([pd.Series(np.sort(ids), name=REQUEST_ID, dtype=str), frame], axis=1)
 
@@ -92,7 +91,7 @@ def _next_batch(run: Run, rounds: int, resend: bool) -> Records:
     ledger = run.ledger
 
     def planned(wanted: Any) -> Records:
-        records = run.plan.holdout + run.plan.candidates.take(run.chosen())
+        records = run.planned()
         return records.take([i for i in first_of_each(records.keys) if wanted(int(records.keys[i]))])
 
     if resend:
@@ -101,8 +100,8 @@ def _next_batch(run: Run, rounds: int, resend: bool) -> Records:
     if last and last.isdisjoint(ledger.answers):
         return planned(last.__contains__)
     # A round that was chosen but never entered, because of a crash, goes first.
-    while all(key in ledger.disclosed for key in run.plan.candidates.keys[run.chosen()].tolist()):
-        if not len(run.choose(run.chosen(), rounds)):
+    for _ in loop.rounds(run, rounds):
+        if any(key not in ledger.disclosed for key in run.plan.candidates.keys[run.chosen].tolist()):
             break
     return planned(lambda key: key not in ledger.disclosed)
 

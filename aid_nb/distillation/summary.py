@@ -8,6 +8,8 @@ __all__ = ['summarise']
 # %% ../../nbs/distillation/summary.ipynb #a05ce634
 import pandas as pd
 
+from .certificate import at_most, claim
+
 # %% ../../nbs/distillation/summary.ipynb #9ad27cce
 def _shorten(name: str) -> str:
     return name if len(name) <= 24 else name[:23] + "…"
@@ -21,15 +23,15 @@ def summarise(
     table = pd.DataFrame({"features": features.size()}).reindex(targets, fill_value=0).rename_axis(None)
     state = "no certificate"
     if certificate is not None:
-        state = "bounds hold with 95% confidence"
-        if (certificate.covers != "real patients").any():
-            state += ", for synthetic rows only"
+        state = f"bounds hold with 95% confidence for {claim(certificate)}"
+        if unanswered := certificate.unanswered.max():
+            state += f"; {unanswered} unanswered count as disagreements"
         if len(certificate) == len(table):
             table["disagreements"] = [f"{row.disagreements} of {row.n}" for row in certificate.itertuples()]
-            table["at most"] = certificate.upper_bound.map("{:.1%}".format).array
+            table["at most"] = certificate.upper_bound.map(at_most).array
             table["verdict"] = certificate.verdict.array
         else:  # classes share one verdict
             only = certificate.iloc[0]
-            state += f"; top class differs for ≤ {only.upper_bound:.1%}: {only.verdict}"
+            state += f"; top class differs for ≤ {at_most(only.upper_bound)}: {only.verdict}"
     table["leading features"] = features.agg(lambda names: "; ".join(map(_shorten, names[:3])))
     return state, table.fillna("")

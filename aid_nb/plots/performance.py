@@ -59,7 +59,7 @@ def fidelity_curve(model: Surrogate, X: Rows, ledger: Any = None, points: int = 
 
     def figures(n: int) -> pd.DataFrame:
         risks = (model if n == total else fitted(n)).risks(holdout.X)
-        table = certify(holdout.probabilities, risks, model.thresholds_, model.targets_, multiclass)
+        table = certify(holdout.probabilities, risks, model.thresholds_, model.targets_, model.task_type_)
         return table.assign(queries=n)[
             ["queries", "target", "n", "rate", "upper_bound", "baseline", "risk_error"]
         ]

@@ -49,7 +49,7 @@ def _verdict(certificate: pd.DataFrame | None) -> tuple[bool, str, list[str]]:
         f"{verdict.capitalize()}: {_listing(list(t['target']), 12)}."
         for verdict, t in weak.groupby("verdict")
     ]
-    if (certificate["covers"] != "real patients").any():
+    if (certificate["covers"] == "synthetic rows").any():
         return False, "The surrogate was checked on made-up rows only, not on real patients.", points
     passed = certificate.drop(weak.index)
     if len(passed):
