@@ -11,11 +11,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..blackbox.client import QueryClient
 from ..blackbox.ledger import LedgerError, open_ledger
-from ..core.rows import Array, Rows, column_names
+from ..core.rows import Array, Rows
 from .estimator import Surrogate
 from .plan import Plan
 from .reserve import first_of_each
@@ -43,9 +42,7 @@ class History:
         self.state = State(self.ledger)
         if self._facts.get("ledger_id") != self.state.id:
             raise LedgerError("This ledger is not the one that the model was distilled with.")
-        named = isinstance(X, pd.DataFrame)  # then it may have gained or lost columns that are not sent
-        extra = set(column_names(X)).difference(self._facts["fields"]) if named else self._facts["withheld"]
-        self.table = Table(X, self._facts["id_column"], extra)
+        self.table = Table(X, self._facts["id_column"], fields=self._facts["fields"])
         setup = self.state.setup(self.table)
         assert setup is not None
         self.plan = Plan(self.table, setup, self._facts["budget"], self.state.budget)

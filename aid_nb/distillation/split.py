@@ -19,7 +19,7 @@ from scipy import sparse
 from ..blackbox.fingerprints import digest, record_keys
 from ..blackbox.ledger import Origin
 from ..blackbox.screening import screen
-from ..core.partitions import each_partition, gather, is_partitioned, take_partitioned
+from ..core.partitions import each_partition, gather, in_fixed_order, is_partitioned, take_partitioned
 from ..core.rows import Array, Rows, as_rows, column_names, take
 from ..data.codes import take_patients
 
@@ -54,7 +54,7 @@ class Table:
 
     def __init__(self, X: Any, id_column: Any = None, ignore: Any = (), fields: Any = None) -> None:
         self.partitioned = is_partitioned(X)
-        self.X = X if self.partitioned else as_rows(X)
+        self.X = in_fixed_order(X) if self.partitioned else as_rows(X)
         header = pd.DataFrame(columns=X.columns) if self.partitioned else self.X
         self.names = column_names(header)
         if isinstance(id_column, list | tuple):
@@ -71,7 +71,7 @@ class Table:
         self.withheld = [name for name in self.names if name not in wanted]
         self._id = None if self.id_column is None else self.names.index(self.id_column)
         read = partial(_read_keys, kept=self._kept, id_position=self._id)
-        parts = gather(X, read) if self.partitioned else [read(self.X)]
+        parts = gather(self.X, read) if self.partitioned else [read(self.X)]
         self._lengths = np.array([len(keys) for keys, _ in parts])
         self.keys, patients = (np.concatenate(part) for part in zip(*parts, strict=True))
         self.patients = None if self._id is None else patients
