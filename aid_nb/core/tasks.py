@@ -9,7 +9,7 @@ __all__ = ['TASKS', 'Task', 'MultiClass', 'ReplyError', 'sums_to_one', 'Binary',
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit, logit, rel_entr, softmax
+from scipy.special import expit, log_softmax, logit, rel_entr, softmax
 
 from .rows import Array
 
@@ -28,6 +28,10 @@ class Task:
     def scores(self, risks: Array) -> Array:
         """The link function: the inverse of `risks`."""
         return logit(risks)
+
+    def log_partition(self, scores: Array) -> tuple[Array, Array]:
+        """For each row, the convex function of its scores whose gradient is its risks; and those risks."""
+        return (np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))).sum(axis=1), expit(scores)
 
     def offsets(self, thresholds: Array) -> Array:
         """Each target's score at its threshold. A score less its offset is a margin."""
@@ -83,6 +87,10 @@ class MultiClass(Task):
 
     def scores(self, risks: Array) -> Array:
         return np.log(risks) - np.log(risks).mean(axis=1, keepdims=True)
+
+    def log_partition(self, scores: Array) -> tuple[Array, Array]:
+        logs = log_softmax(scores, axis=1)
+        return scores[:, 0] - logs[:, 0], np.exp(logs)
 
     def offsets(self, thresholds: Array) -> Array:
         return np.zeros(len(thresholds))

@@ -17,7 +17,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -36,12 +35,18 @@ from aid_nb.distillation.tables import (
     rationale_table,
     shown_columns,
 )
+from ..method.forms import Form
+from ..method.teachers import TEACHERS, make_teacher
 from ..method.training_data import TrainingData, check_limits
-from ..optimization import make_fitter
-from ..surrogate import Effects, Form, PairwiseForm, PaperForm
+from ..optimization import FITTERS, make_fitter
 
 # %% ../../nbs/distillation/estimator.ipynb #1ac12a95
 CHUNK_CELLS = 120_000  # rows x columns scored at a time, which keeps the work in the processor's cache
+
+
+def _registered(part: Any, registry: dict[str, Any]) -> str:
+    alike = (name for name, each in registry.items() if type(each) is type(part))
+    return part if isinstance(part, str) else next(alike, "auto")
 
 
 class Surrogate(ClassifierMixin, BaseEstimator):
@@ -52,9 +57,12 @@ class Surrogate(ClassifierMixin, BaseEstimator):
     rationale_size : int or None
         At most this many columns for each target; None for no limit.
     threshold : float, or one per target
-        The risk at which the user acts: a number, a sequence, or a dict by target name.
-    surrogate : "auto", "paper" or an object with `fit(evidence)`
+        The risk at which the user acts: a number, a sequence, or a dict by target name. A new one applies at
+        once to a fitted model, which then has no certificate: that was for the old decisions.
+    surrogate : "auto", "paper" or an object with `fit(posterior)`
         The form, and how it is fitted.
+    teacher : "auto", "gaussian_process", "network" or an object with `fit(data, draft)`
+        How the answers are generalised to the other rows. "auto" chooses by the size of the job.
     task : "auto", "binary", "multilabel" or "multiclass"
         With "auto", columns that sum to 1 are classes.
     targets : sequence of str, optional
@@ -71,6 +79,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         *,
         threshold: Any = 0.5,
         surrogate: Any = "auto",
+        teacher: Any = "auto",
         task: str = "auto",
         targets: Sequence[Any] | None = None,
         random_state: int | None = 0,
@@ -79,6 +88,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         self.rationale_size = rationale_size
         self.threshold = threshold
         self.surrogate = surrogate
+        self.teacher = teacher
         self.task = task
         self.targets = targets
         self.random_state = random_state
@@ -91,6 +101,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
             raise ValueError(f"rationale_size must be a whole number of at least 1, or None; got {size!r}.")
         check_threshold(self.threshold, self.targets)
         make_fitter(self.surrogate)
+        make_teacher(self.teacher)
         if self.device != "cpu":
             import torch
 
@@ -107,12 +118,12 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         check_limits(n_rows=X.shape[0], n_columns=X.shape[1], n_targets=len(answers.targets), budget=0)
         schema = Schema.fit(X)
         values = schema.encode(X)
-        evidence = TrainingData(
+        data = TrainingData(
             schema=schema,
             pool=values,
             asked=values,
             probabilities=answers.probabilities,
-            multiclass=answers.task == "multiclass",
+            task=TASKS[answers.task],
             thresholds=thresholds_for(self.threshold, answers.targets),
             rationale_size=self.rationale_size,
             surrogate=self.surrogate,
@@ -121,37 +132,32 @@ class Surrogate(ClassifierMixin, BaseEstimator):
             ),
             device=self.device,
         )
-        form = make_fitter(self.surrogate).fit(evidence)
-        return self._adopt(schema, form, answers.task, answers.targets, evidence.thresholds, answers.classes)
+        return self.fit_data(data, answers.targets, answers.classes)
 
-    def fit_evidence(self, evidence: TrainingData) -> Self:
-        """Fit to answers and an unlabelled pool. `task` and `targets` must be set."""
-        form, targets = make_fitter(self.surrogate).fit(evidence), [str(name) for name in self.targets or []]
-        return self._adopt(evidence.schema, form, self.task, targets, evidence.thresholds)
+    def fit_data(self, data: TrainingData, targets: Sequence[Any] | None = None, classes: Any = None) -> Self:
+        """Fit to answers and an unlabelled pool. The targets' names default to the parameter `targets`."""
+        posterior = make_teacher(self.teacher).fit(data)
+        form = make_fitter(self.surrogate).fit(posterior)
+        if not isinstance(form, Form):
+            raise TypeError(f"A fitter must return a subclass of aid_nb.method.forms.Form, got {form!r}.")
+        self._adopt(
+            data.schema, form, data.task.name, [str(name) for name in targets or self.targets or []], classes
+        )
+        self.provenance_ = {"teacher": posterior.name}
+        return self
 
-    def _adopt(
-        self,
-        schema: Schema,
-        form: Form,
-        task: str,
-        targets: list[str],
-        thresholds: Array,
-        classes: Any = None,
-    ) -> Self:
-        self.schema_, self.form_, self.task_, self.targets_, self.thresholds_ = (
-            schema,
-            form,
-            task,
-            targets,
-            thresholds,
-        )
-        self.classes_ = (
-            np.arange(2 if task == "binary" else len(targets)) if classes is None else np.asarray(classes)
-        )
+    def fit_evidence(self, data: TrainingData) -> Self:  # TEMP
+        from dataclasses import replace
+
+        return self.fit_data(replace(data, task=TASKS[self.task]))
+
+    def _adopt(self, schema: Schema, form: Form, task: str, targets: list[str], classes: Any = None) -> Self:
+        self.schema_, self.form_, self.task_, self.targets_ = schema, form, task, targets
+        self.classes_ = np.arange(max(len(targets), 2)) if classes is None else np.asarray(classes)
         self.n_features_in_ = len(schema.features)
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
-        self.certificate_: pd.DataFrame | None = None
+        self.certificate_ = None
         self.provenance_: dict[str, Any] = {}
         self.ledger_: Any = None
         return self
@@ -161,9 +167,24 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         """The task that `task_` names."""
         return TASKS[self.task_]
 
+    @property
+    def thresholds_(self) -> Array:
+        """`threshold`, as one number for each target."""
+        return thresholds_for(self.threshold, self.targets_)
+
+    @property
+    def certificate_(self) -> pd.DataFrame | None:
+        """How far the decisions can be trusted, if they were certified at the present thresholds."""
+        table, thresholds = self._certified
+        return table if np.array_equal(thresholds, self.thresholds_) or self.task_type_.exclusive else None
+
+    @certificate_.setter
+    def certificate_(self, table: pd.DataFrame | None) -> None:
+        self._certified = table, self.thresholds_
+
     def with_form(self, form: Form, schema: Schema | None = None) -> Self:
         """A model like this one with other effects. The certificate does not carry over."""
-        facts = (self.task_, self.targets_, self.thresholds_, self.classes_)
+        facts = (self.task_, self.targets_, self.classes_)
         return type(self)(**self.get_params(deep=False))._adopt(schema or self.schema_, form, *facts)
 
     def _apply(
@@ -173,19 +194,15 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if is_partitioned(X):
             return score_partitions(X, partial(self._apply, function, targets=targets))
-        columns = self._rationale_columns(targets) if isinstance(self.form_, PairwiseForm) else None
-        values = self.schema_.encode(X, columns)
-        width = values.shape[1] if columns is None else len(columns)
-        size = max(CHUNK_CELLS // max(width, 1), 2000)
-        if sparse.issparse(values) and columns is not None and targets is None:
-            size = 50_000
+        columns = self._columns_read(targets)
+        values, size = self.schema_.encode(X, columns), max(CHUNK_CELLS // max(len(columns), 1), 2000)
+        if sparse.issparse(values) and targets is None and self.form_.name == "pairwise":
+            size = 50_000  # its scores cost only what a patient's codes do
         return in_chunks(partial(function, self.schema_), values, size)
 
-    def _rationale_columns(self, targets: Sequence[int] | None = None) -> list[int]:
-        targets = range(len(self.targets_)) if targets is None else targets
-        return (
-            np.unique(np.concatenate([self.form_.columns(target) for target in targets])).astype(int).tolist()
-        )
+    def _columns_read(self, targets: Sequence[int] | None = None) -> list[int]:
+        read = [self.form_.reads(self.schema_, target) for target in targets or range(len(self.targets_))]
+        return np.unique(np.concatenate(read)).astype(int).tolist()
 
     def _scores(self, X: Rows) -> Array:
         check_is_fitted(self)
@@ -194,29 +211,25 @@ class Surrogate(ClassifierMixin, BaseEstimator):
     def risks(self, X: Rows) -> Array:
         """Probabilities as (rows, targets), whatever the task."""
         scores = self._scores(X)
-        return softmax(scores, axis=1) if self.task_ == "multiclass" else expit(scores)
+        return self.task_type_.risks(scores)
 
     def decision_function(self, X: Rows) -> Array:
         """Log-odds or class scores: (rows,) for a binary task, and otherwise (rows, targets)."""
         scores = self._scores(X)
-        return scores[:, 0] if self.task_ == "binary" else scores
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict_proba(self, X: Rows) -> Array:
         """Probabilities: (rows, 2) for a binary task, and otherwise (rows, targets)."""
         risks = self.risks(X)
-        return np.column_stack([1 - risks, risks]) if self.task_ == "binary" else risks
+        return self.task_type_.predict_proba(risks)
 
     def predict(self, X: Rows) -> Array:
         """Whether each risk reaches its threshold; for classes, the likeliest."""
         decisions = self._decide(self.risks(X))
-        return decisions if self.task_ == "multilabel" else self.classes_[decisions[:, 0]]
+        return self.task_type_.predict(decisions, self.classes_)
 
     def _decide(self, risks: Array) -> Array:
-        return (
-            risks.argmax(axis=1)[:, None]
-            if self.task_ == "multiclass"
-            else (risks >= self.thresholds_).astype(int)
-        )
+        return self.task_type_.decide(risks, self.thresholds_)
 
     def score(self, X: Rows, y: Any, sample_weight: Array | None = None) -> float:
         """The share of decisions that agree with the black box, whose probabilities or labels are `y`."""
@@ -249,12 +262,15 @@ class Surrogate(ClassifierMixin, BaseEstimator):
             base = self.form_.intercept(position)
             values = self._apply(partial(self.form_.contributions, target=position), X, [position])
         else:
-            effects, others = self._effects(position), self.schema_.encode(background)
+            others = self.schema_.encode(background)
             base = float(self.form_.scores(self.schema_, others)[:, position].mean())
-            values = self._apply(partial(effects.contributions, background=others), X, [position])
+            values = self._apply(
+                partial(self.form_.shapley_values, target=position, background=others), X, [position]
+            )
         data = shown_columns(self.schema_, X, self.form_.columns(position))
-        scale = "class score" if self.task_ == "multiclass" else "log-odds"
-        return Explanation(values, base, data.columns.tolist(), data, self.targets_[position], scale)
+        return Explanation(
+            values, base, data.columns.tolist(), data, self.targets_[position], self.task_type_.scale
+        )
 
     def local_rationale(self, X: Rows) -> pd.DataFrame:
         """The paper's e(x): how much each feature weighs for each row, over all targets. A row sums to 1.
@@ -262,22 +278,9 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         In the default form, that is the feature's share of the row's absolute contributions.
         """
         check_is_fitted(self)
-        form, columns = self.form_, self._rationale_columns()
-
-        def shares(schema: Schema, values: Values) -> Array:
-            sizes = np.full((values.shape[0], len(columns)), 1e-300)
-            for target in range(len(self.targets_)):
-                sizes[:, np.searchsorted(columns, form.columns(target))] += np.abs(
-                    form.contributions(schema, values, target)
-                )
-            return sizes / sizes.sum(axis=1, keepdims=True)
-
-        weights = self._apply(
-            form.local_rationale if isinstance(form, PaperForm) else shares, X, range(len(self.targets_))
-        )
-        names = (
-            self.schema_.names if isinstance(form, PaperForm) else [self.schema_.names[j] for j in columns]
-        )
+        targets = range(len(self.targets_))
+        weights = self._apply(partial(self.form_.local_rationale, targets=targets), X, targets)
+        names = [self.schema_.names[column] for column in self._columns_read()]
         return pd.DataFrame(weights, index=X.index if isinstance(X, pd.DataFrame) else None, columns=names)
 
     def rationale(self) -> pd.DataFrame:
@@ -285,30 +288,28 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return rationale_table(self.schema_, self.form_, self.targets_)
 
-    def _effects(self, target: Any) -> Effects:
-        position = target if isinstance(target, int) else self.target_position(target)
-        if not isinstance(self.form_, PairwiseForm):
-            raise ValueError('Only the default form has separate effects. Fit with surrogate="auto".')
-        return self.form_.effects[position]
-
     def effect(self, feature: str, target: Any = None) -> pd.DataFrame:
         """A feature's main effect in log-odds at each point of its grid, and the pool's share there."""
-        return effect_table(self.schema_, self._effects(self.target_position(target)), feature)
+        target = self.target_position(target)
+        return effect_table(self.schema_, self.form_, target, feature)
 
     def pairs(self, target: Any = None) -> pd.DataFrame:
         """The pair effects, the most important first."""
-        return pairs_table(self.schema_, self._effects(self.target_position(target)))
+        target = self.target_position(target)
+        return pairs_table(self.schema_, self.form_, target)
 
     def pair_effect(self, first: str, second: str, target: Any = None) -> pd.DataFrame:
         """What two features add to the log-odds beyond their main effects; `first` runs down the rows."""
-        return pair_effect_table(self.schema_, self._effects(self.target_position(target)), first, second)
+        target = self.target_position(target)
+        return pair_effect_table(self.schema_, self.form_, target, first, second)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file, which holds no patient's record. `aid.load` reads it."""
         check_is_fitted(self)
-        surrogate = "paper" if isinstance(self.form_, PaperForm) else "auto"
+        # A file holds no code, so a part that was passed as an object is stored as the registered one of its kind.
+        surrogate, teacher = _registered(self.surrogate, FITTERS), _registered(self.teacher, TEACHERS)
         threshold = self.threshold if isinstance(self.threshold, numbers.Real) else self.thresholds_
-        stored = {"surrogate": surrogate, "threshold": threshold, "device": "cpu"}
+        stored = {"surrogate": surrogate, "teacher": teacher, "threshold": threshold, "device": "cpu"}
         facts = {
             "parameters": self.get_params(deep=False) | stored,
             "fitted": [self.task_, self.targets_, self.thresholds_, self.classes_],
@@ -354,9 +355,12 @@ def load(path: str | PathLike[str]) -> Surrogate:
     """Read a model that `Surrogate.save` wrote."""
     schema, form, facts = read_model(path)
     task, targets, thresholds, classes = facts["fitted"]
-    model = Surrogate(**facts["parameters"])._adopt(
-        schema, form, task, targets, np.array(thresholds), classes
-    )
+    parameters = facts["parameters"]
+    if not np.array_equal(thresholds_for(parameters["threshold"], targets), thresholds):
+        parameters["threshold"] = (
+            thresholds  # format 1 could hold two; its decisions and certificate use these
+        )
+    model = Surrogate(**parameters)._adopt(schema, form, task, targets, classes)
     if facts["certificate"] is not None:
         model.certificate_ = pd.DataFrame.from_dict(facts["certificate"], "tight")
     model.provenance_ = facts["provenance"]

@@ -8,48 +8,33 @@ __all__ = ['FORMAT', 'VERSION', 'write_model', 'read_model']
 # %% ../../nbs/distillation/storage.ipynb #9da80bf1
 import json
 import zlib
-from dataclasses import fields
 from os import PathLike
-from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-from fastcore.xtras import atomic_save
 
 from ..core.features import Feature
 from ..core.rows import Array
 from ..core.schema import Schema
-from ..surrogate import Effects, Form, PairwiseForm, PaperForm, unstack
+from ..core.writing import replacing
+from ..method.forms import Form, read_form
 
-FORMAT, VERSION = "aid_nb model", 1
+FORMAT, VERSION = "aid_nb model", 2
 
 # %% ../../nbs/distillation/storage.ipynb #1176aaa5
-def _form_arrays(form: Form) -> tuple[str, dict[str, Array]]:
-    if isinstance(form, PaperForm):
-        return "paper", {field.name: getattr(form, field.name) for field in fields(form)}
-    if not isinstance(form, PairwiseForm):
-        raise TypeError(f"Only the built-in forms can be saved, not a {type(form).__name__}.")
-    arrays: dict[str, Array] = {}
-    for i, effects in enumerate(form.effects):
-        arrays |= {
-            f"columns_{i}": np.asarray(effects.columns, dtype=np.int64),
-            f"intercept_{i}": np.array(effects.intercept),
-            f"mains_{i}": np.concatenate([np.empty(0), *effects.mains]),
-            f"factors_{i}": np.concatenate([np.empty((0, len(effects.strengths))), *effects.factors]),
-            f"strengths_{i}": effects.strengths,
-        }
-    return "pairwise", arrays
-
-
 def write_model(path: str | PathLike[str], schema: Schema, form: Form, facts: dict[str, Any]) -> None:
     """Write a model whole, or leave what was at `path` as it was."""
-    form_name, arrays = _form_arrays(form)
+    arrays = {f"form/{name}": array for name, array in form.to_arrays().items()}
+    if objects := [name for name, array in arrays.items() if array.dtype == object]:
+        raise TypeError(
+            f"A saved form holds only arrays of numbers or text, and {objects} are not. Define to_arrays."
+        )
     features = [[each.name, each.kind, len(each.knots), each.levels] for each in schema.features]
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "form": form_name,
+        "form": form.name,
         "named": schema.named,
         "features": features,
     }
@@ -59,7 +44,7 @@ def write_model(path: str | PathLike[str], schema: Schema, form: Form, facts: di
         "knots": np.concatenate([each.knots for each in schema.features]),
         "shares": np.concatenate([each.shares for each in schema.features]),
     }
-    with atomic_save(Path(path)) as file:
+    with replacing(path) as file:
         np.savez_compressed(file, **members)
 
 # %% ../../nbs/distillation/storage.ipynb #b9527d75
@@ -72,21 +57,14 @@ def _read_schema(header: dict[str, Any], arrays: dict[str, Array]) -> Schema:
     return Schema(features, header["named"])
 
 
-def _read_form(name: str, schema: Schema, arrays: dict[str, Array]) -> Form:
-    if name == "paper":
-        return PaperForm(*(arrays[field.name] for field in fields(PaperForm)))
-    effects = []
-    for i in range(sum(member.startswith("columns_") for member in arrays)):
-        columns, intercept, mains, factors, strengths = (
-            arrays[f"{field.name}_{i}"] for field in fields(Effects)
-        )
-        features = [schema.features[column] for column in columns]
-        effects.append(
-            Effects(
-                columns, float(intercept), unstack(features, mains), unstack(features, factors), strengths
-            )
-        )
-    return PairwiseForm(effects)
+def _from_format_1(header: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Array]:
+    """Format 1 keeps the form's arrays without a prefix, and the paper's form has no intercepts there."""
+    if header["form"] == "paper":
+        arrays = arrays | {"intercepts": np.zeros(len(arrays["alpha"]))}
+    return {
+        name if name in ("header", "knots", "shares") else f"form/{name}": each
+        for name, each in arrays.items()
+    }
 
 
 def read_model(path: str | PathLike[str]) -> tuple[Schema, Form, dict[str, Any]]:
@@ -98,8 +76,9 @@ def read_model(path: str | PathLike[str]) -> tuple[Schema, Form, dict[str, Any]]
             if header["format"] != FORMAT:
                 raise KeyError("format")
             if header["version"] <= VERSION:
+                arrays = _from_format_1(header, arrays) if header["version"] == 1 else arrays
                 schema = _read_schema(header, arrays)
-                return schema, _read_form(header["form"], schema, arrays), header["facts"]
+                return schema, read_form(header["form"], schema, arrays, "form/"), header["facts"]
         except (
             BadZipFile,
             zlib.error,

@@ -6,7 +6,6 @@
 __all__ = ['HIDDEN', 'BATCH', 'WEIGHT_DECAY', 'LEARNING_RATE', 'SparseMatrix', 'Committee']
 
 # %% ../../nbs/method/network.ipynb #46e726a2
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,10 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding_bag, silu
 
-from ..core.features import Feature
 from ..core.rows import Array
 from ..core.schema import Values
 from .basis import Coordinates
+from .training_data import TrainingData
 
 # %% ../../nbs/method/network.ipynb #50155969
 class SparseMatrix:
@@ -63,24 +62,14 @@ LEARNING_RATE = 0.02
 class Committee:
     """Networks fitted side by side to all targets' margins."""
 
-    def __init__(
-        self,
-        features: Sequence[Feature],
-        values: Values,
-        margins: Array,
-        *,
-        sides: Array,
-        members: int,
-        steps: int,
-        seed: int,
-        device: str,
-    ) -> None:
+    def __init__(self, data: TrainingData, members: int, steps: int) -> None:
+        features, values, margins, device = data.schema.features, data.asked, data.margins, data.device
         self._features, self._device, self._members = features, device, members
         n_rows, n_targets = margins.shape
         batches = [np.arange(start, n_rows, -(-n_rows // BATCH)) for start in range(-(-n_rows // BATCH))]
         coordinates = [Coordinates(features, values[batch]) for batch in batches]
         self._prior = self._tensor(np.sqrt(coordinates[0].variances / 2))[:, None]
-        generator = torch.Generator().manual_seed(seed)
+        generator = torch.Generator().manual_seed(data.seed)
 
         def normal(spread: float, *shape: int) -> Tensor:
             return (spread * torch.randn(shape, generator=generator)).to(device).requires_grad_()
@@ -99,7 +88,7 @@ class Committee:
             self._tensor(closeness / closeness.mean()),
         )
         inputs = [
-            (self._on_device(each), goals[batch], closeness[batch], self._tensor(sides[batch]))
+            (self._on_device(each), goals[batch], closeness[batch], self._tensor(data.sides[batch]))
             for each, batch in zip(coordinates, batches, strict=True)
         ]
 

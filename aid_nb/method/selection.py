@@ -10,18 +10,15 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
+from ..core.newton import cross_entropy, newton_step
 from ..core.rows import Array
 from ..core.schema import Schema, Values
 from .basis import varying_columns
 from .design import dense_columns
-from .projection import Lesson, project
+from .projection import SoftLabels, project
 from ..surrogate import Effects
 
 # %% ../../nbs/method/selection.ipynb #09bab746
-def _cross_entropy(labels: Array, scores: Array) -> Array:
-    return np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores))) - labels * scores
-
-
 def _savings(codes: sparse.csc_array, labels: Array, weights: Array, scores: Array) -> Array:
     counts = np.diff(codes.indptr)
     q, w, before = (each[codes.indices] for each in (labels, weights, scores))
@@ -35,21 +32,7 @@ def _savings(codes: sparse.csc_array, labels: Array, weights: Array, scores: Arr
         after = after + np.clip((wanted - total(w * p)) / (total(w * p * (1 - p)) + 1e-20), -2, 2).repeat(
             counts
         )
-    return total(w * (_cross_entropy(q, before) - _cross_entropy(q, after)))
-
-
-def _refit(inputs: Array, labels: Array, weights: Array, scores: Array) -> Array:
-    """Newton's method for the regression on the columns chosen so far."""
-    for _ in range(6):
-        p, loss = expit(scores), weights @ _cross_entropy(labels, scores)
-        curvature = (inputs.T * (weights * p * (1 - p))) @ inputs
-        curvature += np.diag(1e-4 * curvature.diagonal() + 1e-9)
-        step = inputs @ np.linalg.solve(curvature, inputs.T @ (weights * (labels - p)))
-        tried = (scores + step * length for length in (1, 0.3, 0.05))
-        scores = next((each for each in tried if weights @ _cross_entropy(labels, each) <= loss), scores)
-        if weights @ _cross_entropy(labels, scores) > 0.998 * loss:
-            break
-    return scores
+    return total(w * (cross_entropy(q, before) - cross_entropy(q, after)))
 
 
 class Regression:
@@ -85,7 +68,8 @@ class Regression:
         )
         self.credited = draft.contributions(schema, values).T.astype(np.float32)
         self.inputs = [np.ones_like(labels)]
-        self.scores = np.full_like(labels, logit(np.clip(weights @ labels, 1e-6, 1 - 1e-6)))
+        self.coefficients = logit(np.clip([weights @ labels], 1e-6, 1 - 1e-6))
+        self.scores = np.full_like(labels, self.coefficients[0])
 
     def savings(self) -> Array:
         """The loss that each candidate would save. For a common column, one Newton step tells."""
@@ -107,7 +91,15 @@ class Regression:
             self.credited += pairs / 2
         else:
             self.inputs.append(self.codes[:, [pick - len(self.brought)]].toarray()[:, 0])
-        self.scores = _refit(np.array(self.inputs).T, self.labels, self.weights, self.scores)
+        inputs, self.coefficients = (
+            np.array(self.inputs).T,
+            np.append(self.coefficients, 0).astype(np.float32),
+        )
+        for _ in range(6):
+            self.coefficients, saved = newton_step(self.coefficients, inputs, self.labels, self.weights)
+            if saved < 0.002:
+                break
+        self.scores = inputs @ self.coefficients
 
 # %% ../../nbs/method/selection.ipynb #1ed8db01
 RARE = 0.1
@@ -115,7 +107,7 @@ NEGLIGIBLE = 1e-5  # a column that would add less than this share of the loss sa
 MOST_COMMON = 150  # with more common columns than this, the draft's weakest are dropped unexamined
 
 
-def choose_columns(schema: Schema, lesson: Lesson, size: int | None, seed: int) -> Array:
+def choose_columns(schema: Schema, soft: SoftLabels, size: int | None, seed: int) -> Array:
     """The global rationale: at most `size` columns, and never a constant one."""
     columns = varying_columns(schema)
     if size is None or size == 0 or len(columns) <= size:
@@ -125,15 +117,15 @@ def choose_columns(schema: Schema, lesson: Lesson, size: int | None, seed: int) 
         [np.array_equal(each.knots, [0, 1]) and each.shares[0] > 1 - RARE for each in features]
     )
     common, rare = columns[~is_rare], columns[is_rare]
-    drafts = project(schema, common, lesson, steps=40, seed=seed)
+    drafts = project(schema, common, soft, steps=40, seed=seed)
     if len(common) > max(MOST_COMMON, 2 * size):
         strongest = np.argsort(-np.sum([draft.importances(schema) for draft in drafts], axis=0))
         common = np.sort(common[strongest[: max(MOST_COMMON, 2 * size)]])
-        drafts = project(schema, common, lesson, steps=40, seed=seed)
-    codes = sparse.csc_array(lesson.values[:, rare] != 0, dtype=np.float32)
-    labels = (lesson.risks + lesson.decisions).T / 2
+        drafts = project(schema, common, soft, steps=40, seed=seed)
+    codes = sparse.csc_array(soft.values[:, rare] != 0, dtype=np.float32)
+    labels = (soft.risks + soft.decisions).T / 2
     regressions = [
-        Regression(schema, draft, lesson.values, codes, q, lesson.weights)
+        Regression(schema, draft, soft.values, codes, q, soft.weights)
         for draft, q in zip(drafts, labels, strict=True)
     ]
     picks: list[int] = []
