@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from aid_nb.data import mimic
+from aid_nb.data import sheets
 from aid_nb.data.mimic import load_mimic
 
 TABLES = {
@@ -32,9 +32,9 @@ def folder(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("chunk_lines", [1, 1000])
-def test_a_small_folder_gives_the_table_worked_out_by_hand(folder, monkeypatch, chunk_lines):
-    monkeypatch.setattr(mimic, "_CHUNK_LINES", chunk_lines)
+@pytest.mark.parametrize("block_bytes", [100, 100_000])
+def test_a_small_folder_gives_the_table_worked_out_by_hand(folder, monkeypatch, block_bytes):
+    monkeypatch.setattr(sheets, "_BLOCK_BYTES", block_bytes)
     data = load_mimic(folder)
     assert data.X.to_dict("list") == {
         "rx heparin": [1, 1],
@@ -68,8 +68,14 @@ def test_faults_are_named(folder):
     (folder / "labevents.csv.gz").write_bytes(gzip.compress(TABLES["labevents"].encode())[:-12])
     with pytest.raises(ValueError, match="labevents.csv.gz is not a MIMIC table"):
         load_mimic(folder)
-    (folder / "patients.csv").write_text(TABLES["patients"].replace(",", ";"))
-    with pytest.raises(ValueError, match="patients.csv .* no comma-separated column 'subject_id'"):
+    (folder / "patients.csv").write_text(TABLES["patients"].replace("subject_id", "mrn"))
+    with pytest.raises(ValueError, match="patients.csv .* no column 'subject_id'"):
+        load_mimic(folder)
+
+
+def test_stray_quotation_marks_lose_no_prescription(folder):
+    (folder / "prescriptions.csv").write_text('hadm_id,drug\n10,"Heparin\n11,Insulin\n20,Gauze 4"\n')
+    with pytest.raises(ValueError, match="Line 2 opens a quotation mark"):
         load_mimic(folder)
 
 

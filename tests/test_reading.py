@@ -1,9 +1,12 @@
 """Any table, saved in any of the usual ways, reads back as itself."""
 
 import csv
+import gzip
+import re
 import zipfile
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
@@ -11,7 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aid_nb.data import sheets
-from aid_nb.data.parsing import ReadOptions
+from aid_nb.data.codes import code_table
+from aid_nb.data.long_tables import read_codes
+from aid_nb.data.parsing import UNUSED, ColumnType, ReadOptions
 from aid_nb.data.readers import read_chunks, read_table
 from aid_nb.data.writers import write_table
 
@@ -138,3 +143,172 @@ def test_a_line_of_dashes_is_not_a_patient(tmp_path, line):
 def test_a_compressed_file(tmp_path):
     pd.DataFrame({"id": ["007"], "age": [71]}).to_csv(tmp_path / "table.csv.gz", index=False)
     assert read_table(tmp_path / "table.csv.gz").to_dict("records") == [{"id": "007", "age": 71}]
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    marks=st.lists(
+        st.tuples(st.integers(0, 8), st.integers(0, 3), st.booleans()),
+        min_size=1,
+        max_size=3,
+        unique_by=lambda mark: mark[0],
+    ),
+    separator=st.sampled_from(",;\t|"),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    last_end=st.booleans(),
+    suffix=st.sampled_from([".csv", ".csv.gz"]),
+    chunked=st.booleans(),
+)
+def test_stray_quotation_marks_drop_no_patient(
+    tmp_path_factory, marks, separator, line_end, last_end, suffix, chunked
+):
+    rows = [["id", "ward", "age", "note"], *([f"P{i}", "icu", f"{60 + i}", "seen"] for i in range(8))]
+    for row, column, before in marks:
+        rows[row][column] = '"' + rows[row][column] if before else rows[row][column] + '"'
+    content = (line_end.join(map(separator.join, rows)) + line_end * last_end).encode()
+    path = tmp_path_factory.getbasetemp() / f"stray{suffix}"
+    path.write_bytes(gzip.compress(content) if suffix == ".csv.gz" else content)
+    try:
+        table = pd.concat(read_chunks(path)) if chunked else read_table(path)
+    except ValueError as error:
+        assert "quot" in str(error)
+    else:
+        assert len(table) == 8
+
+
+@pytest.mark.parametrize("later", ["fine", '"fine', 'fine"'])
+def test_a_stray_mark_deep_in_a_file_is_named_before_any_chunk_is_given(tmp_path, later):
+    lines = ["id,age,note", *(f"{i},60,fine" for i in range(40_000))]
+    lines[500], lines[30_000] = '500,60,"seen', f"30000,60,{later}"
+    (tmp_path / "long.csv").write_text("\n".join(lines))
+    with pytest.raises(ValueError, match="Line 501 opens a quotation mark"):
+        next(read_chunks(tmp_path / "long.csv"))
+
+
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_a_note_of_several_lines_is_one_cell(tmp_path, position):
+    notes = [
+        "Seen twice.\nStable, eating, walking\n",
+        'Said "no",\nthen "yes"',
+        "12 Mill Lane, Flat 2\nLeeds",
+    ]
+    table = pd.DataFrame({"id": ["P1", "P2", "P3"], "age": [61, 47, 80]})
+    table.insert(position, "last\nnote", notes)
+    table.to_csv(tmp_path / "notes.csv", index=False)
+    assert read_table(tmp_path / "notes.csv")["last note"].tolist() == [note.strip() for note in notes]
+
+
+def workbook(path, columns, formats=None):
+    with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yy"}) as book:
+        book.add_worksheet("Notes").write("A1", "Exported on Monday")
+        sheet = book.add_worksheet("Stays")
+        for position, (name, values) in enumerate(columns.items()):
+            style = book.add_format({"num_format": formats[name]}) if name in (formats or {}) else None
+            for row, value in enumerate([name, *values]):
+                if str(value).startswith("#"):
+                    sheet.write_formula(row, position, "=NA()", style, value)
+                else:
+                    sheet.write(row, position, value, style)
+    return path
+
+
+@pytest.mark.parametrize("options", [ReadOptions(), ReadOptions(decimal=",", date_order="mdy")])
+def test_a_workbook_s_true_numbers_and_dates_mean_one_thing(tmp_path, options):
+    columns = {
+        "true": [1.234, 2.125, 12.345],
+        "extreme": [2.5e-7, 1.5e20, -0.001],
+        "typed": ["1,5", "2,25", "1.234,5"],
+        "mixed": [1.234, "NA", "0,5"],
+        "day": [date(2024, 2, 1), date(2024, 4, 3), date(2024, 6, 5)],
+    }
+    table = read_table(workbook(tmp_path / "labs.xlsx", columns), options)
+    assert table.true.tolist() == columns["true"] and table.extreme.tolist() == columns["extreme"]
+    assert table.day.dt.date.tolist() == columns["day"] and table.typed.tolist() == [1.5, 2.25, 1234.5]
+    assert table.mixed[0] == 1.234 and pd.isna(table.mixed[1])
+
+
+def test_true_numbers_say_nothing_of_the_mark_in_typed_ones(tmp_path):
+    path = workbook(tmp_path / "labs.xlsx", {"true": [1.5, 2.25], "typed": ["1,234", "2,500"]})
+    with pytest.raises(ValueError, match="'typed' has numbers such as"):
+        read_table(path)
+    assert read_table(path, ReadOptions(decimal=",", text=["true"])).true.tolist() == ["1.5", "2.25"]
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!"])
+@pytest.mark.parametrize("beside", [1.5, "icu", date(2024, 1, 31), True])
+def test_an_error_cell_is_named_unless_it_is_excused_or_unused(tmp_path, error, beside):
+    path = workbook(tmp_path / "labs.xlsx", {"id": ["a", "b"], "x": [beside, error]})
+    for options in (ReadOptions(), ReadOptions(text=["x"]), ReadOptions(missing=["NA"])):
+        with pytest.raises(ValueError, match=re.escape(f"Cell B3 holds the error {error}")):
+            list(read_chunks(path, options))
+    assert read_table(path, ReadOptions(missing=[error])).x.isna().tolist() == [False, True]
+    assert read_table(path, expected={"x": UNUSED}).x.isna().tolist() == [False, True]
+
+
+def test_a_code_keeps_the_zeros_that_its_format_shows(tmp_path):
+    columns = {"mrn": [7, 123456], "bare": [389, 4280], "dotted": [38.9, 250], "dose": [1.5, 3]}
+    formats = {"mrn": "000000", "bare": "0000", "dotted": "000.00", "dose": "0.00"}
+    assert read_table(workbook(tmp_path / "codes.xlsx", columns, formats)).to_dict("list") == {
+        "mrn": ["000007", "123456"],
+        "bare": ["0389", "4280"],
+        "dotted": ["038.90", "250.00"],
+        "dose": [1.5, 3],
+    }
+
+
+def test_an_opendocument_sheet_with_leading_zeros_is_refused(tmp_path):
+    def save(digits):
+        with zipfile.ZipFile(tmp_path / "codes.ods", "w") as book:
+            book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            book.writestr(
+                "content.xml",
+                f'<office:document-content><number:number number:min-integer-digits="{digits}"/>'
+                '<table:table table:name="Stays"><table:table-row>'
+                '<table:table-cell office:value-type="string" office:string-value="code"/></table:table-row>'
+                '<table:table-row><table:table-cell office:value-type="float" office:value="389"/>'
+                "</table:table-row></table:table></office:document-content>",
+            )
+        return tmp_path / "codes.ods"
+
+    assert read_table(save(1)).code.tolist() == [389]
+    with pytest.raises(ValueError, match="leading zeros"):
+        read_table(save(4))
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "distinct"),
+    [
+        ("principal", ["E11.9", "E119", "I10", "S72.001A", "S72001A"], 3),
+        ("principal", ["250.00", "250.0", "428.0"], 3),
+        ("principal", ["250.00", "25000", "250.0", "2500", "V45.81"], 3),
+        ("icd9", ["250", "250.0", "140.1"], 3),
+        ("diag_1", ["428.0", "4280", "584.9"], 2),
+        ("procedure", ["81.50", "81.5", "36.1"], 3),
+    ],
+)
+def test_long_and_wide_tables_count_the_same_codes(tmp_path, name, typed, distinct):
+    records = pd.DataFrame({"mrn": [f"P{i}" for i in range(len(typed))], name: typed})
+    records.to_csv(tmp_path / "codes.csv", index=False)
+    wide = read_table(tmp_path / "codes.csv")[name]
+    assert wide.nunique() == distinct and set(wide) <= set(typed)
+    assert set(read_codes(tmp_path / "codes.csv", "mrn", name)) == {"mrn", *wide}
+    assert set(code_table(records, patient="mrn", code=name)) == set(wide)
+
+
+@pytest.mark.parametrize(
+    "typed", [["70.50", "70.5", "81"], ["140.0", "140", "138.5"], ["250.50", "310.25", "250.00"]]
+)
+def test_measurements_with_needless_zeros_stay_numbers(tmp_path, typed):
+    (tmp_path / "t.csv").write_text("\n".join(["value", *typed]))
+    assert read_table(tmp_path / "t.csv").value.tolist() == list(map(float, typed))
+
+
+def test_a_model_s_own_spellings_decide_the_columns(tmp_path):
+    (path := tmp_path / "new.csv").write_text("mrn,icd\na,E11.9\nb,E119\nc,I509\nd,250.0\n")
+    both = ["E11.9", "E119", "Heart failure (I50.9)", "250.00"]
+    assert (
+        read_codes(path, "mrn", "icd", codes=both)[both].to_numpy().tolist() == np.diag([1, 1, 1, 0]).tolist()
+    )
+    known = {"icd": ColumnType("category", ["E11.9", "E119", "I50.9"])}
+    assert read_table(path, expected=known).icd.tolist() == ["E11.9", "E119", "I50.9", "250.0"]

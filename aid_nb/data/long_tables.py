@@ -6,15 +6,12 @@
 __all__ = ['read_codes']
 
 # %% ../../nbs/data/long_tables.ipynb #f65e5b5d
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from .codes import code_table, from_matrix
+from .codes import code_table, codes_of
 from .parsing import ColumnType, ReadOptions
 from .readers import read_table
 
@@ -28,9 +25,7 @@ def read_codes(
     codes: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """A row per patient. `codes` are the code columns of a fitted model; by default, those in the file."""
-    # A column that `code_table` named ends with its code in brackets.
-    columns = {re.sub(r"^.+ \((\S+)\)$", r"\1", name): name for name in codes or ()}
-    types = {patient: ColumnType("text"), code: ColumnType("category", list(columns))}
+    types = {patient: ColumnType("text"), code: ColumnType("category", codes_of(codes or ()))}
     records = read_table(path, options, {**(expected or {}), **types})
     if absent := [name for name in types if name not in records]:
         raise ValueError(f"{Path(path).name} has no column {absent[0]!r}; it has {list(records)}.")
@@ -39,26 +34,6 @@ def read_codes(
     by_patient = records.drop(columns=code).groupby(patient, sort=False)
     varies = (by_patient.nunique() > 1).any()
     patients = by_patient.first().loc[:, ~varies]
-    if codes is None:
-        table = code_table(records, patient=patient, code=code)
-    else:
-        columns = {key: name for key, name in columns.items() if name not in records}
-        table = _known_codes(patients.index, records[patient], records[code], columns)
+    columns = None if codes is None else [name for name in codes if name not in records]
+    table = code_table(records, patient=patient, code=code, columns=columns)
     return pd.concat([patients.reset_index(), table.reset_index(drop=True)], axis=1)
-
-
-def _known_codes(
-    index: pd.Index, patients: pd.Series, codes: pd.Series, columns: dict[str, str]
-) -> pd.DataFrame:
-    positions = pd.Index(list(columns)).get_indexer(codes)
-    known = positions >= 0
-    undotted = codes.str.replace(".", "").isin([key.replace(".", "") for key in columns])
-    if not known.any() or undotted.sum() > 1.5 * known.sum():
-        raise ValueError(
-            f"The codes in {codes.name!r} are not written like the model's, such as {list(columns)[:3]}. "
-            "Check the dots, prefixes and leading zeros."
-        )
-    cells = (np.ones(known.sum(), bool), (index.get_indexer(patients[known]), positions[known]))
-    return from_matrix(
-        sparse.csc_array(cells, shape=(len(index), len(columns))), index, list(columns.values())
-    )

@@ -8,13 +8,16 @@ __all__ = ['ICD10_PREFIXES', 'EVENTS', 'load_mimic']
 # %% ../../nbs/data/mimic.ipynb #dd5363df
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
+import pyarrow.compute as pc
 from pandas.api.types import union_categoricals
 
 from .codes import code_table
 from .datasets import DISEASES, Dataset
+from .parsing import ReadOptions
+from .sheets import open_sheet
 
 # %% ../../nbs/data/mimic.ipynb #bca57fc2
 ICD10_PREFIXES = {
@@ -31,7 +34,6 @@ ICD10_PREFIXES = {
 }
 
 # %% ../../nbs/data/mimic.ipynb #8d29e111
-_CHUNK_LINES = 1_000_000
 _RENAMED = {"icd9_code": "icd_code", "ethnicity": "race"}  # MIMIC-III's name, then MIMIC-IV's
 # For each kind of event: its table, the column with the code, and the code's prefix.
 EVENTS = {
@@ -53,34 +55,28 @@ def _find(folder: Path, table: str) -> Path:
     raise FileNotFoundError(f"There is no {table}.csv or {table}.csv.gz in {folder} or its hosp/.{advice}")
 
 
+def _as_text(cells: Any) -> pd.Series:
+    text = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.equal(text, ""), None, text).to_pandas()
+
+
 def _chunks(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[pd.DataFrame]:
     """The wanted columns, under MIMIC-IV's names, as text: leading zeros matter in a code."""
-
-    def standard(name: str) -> str:
-        return _RENAMED.get(name.strip().lower(), name.strip().lower())
-
     try:
-        with pd.read_csv(
-            path,
-            usecols=lambda name: standard(name) in (*required, *optional),
-            dtype=str,
-            keep_default_na=False,
-            na_values="",
-            skipinitialspace=True,
-            chunksize=_CHUNK_LINES,
-        ) as reader:
-            for chunk in reader:
-                chunk = chunk.rename(columns=standard)
-                if missing := [name for name in required if name not in chunk]:
-                    raise ValueError(f"it has no comma-separated column {missing[0]!r}")
-                yield chunk.dropna(how="all")
-    except (ValueError, EOFError, OSError) as error:
+        sheet = open_sheet(path, ReadOptions())
+        names = [_RENAMED.get(name.lower(), name.lower()) for name in sheet.names]
+        if missing := [name for name in required if name not in names]:
+            raise ValueError(f"it has no column {missing[0]!r}")
+        for block in sheet.blocks():
+            cells = {name: block[names.index(name)] for name in (*required, *optional) if name in names}
+            yield pd.DataFrame({name: _as_text(column) for name, column in cells.items()})
+    except (ValueError, OSError) as error:
         raise ValueError(f"{path} is not a MIMIC table as PhysioNet gives it: {error}") from error
 
 
 def _codes(chunk: pd.DataFrame, event: str) -> pd.Series:
     _, column, prefix = EVENTS[event]
-    codes = chunk[column].str.strip()
+    codes = chunk[column]
     if event == "drugs":  # one drug is spelled in several cases
         codes = codes.str.lower()
     if "icd_version" in chunk:

@@ -9,7 +9,7 @@ __all__ = ['respell_names', 'read_table', 'read_chunks']
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..core.spelling import respell_codes
 from .parsing import ColumnType, ReadOptions, infer_type, parse_cells, settle_readings
 from .sheets import Sheet, open_sheet
 
@@ -33,10 +34,12 @@ def respell_names(names: Collection[str], expected: Collection[str]) -> list[str
         wanted[_name_key(name)].append(name)
     for name in set(names).difference(expected):
         offered[_name_key(name)].append(name)
+    offered |= {code: offered[key] for key, code in respell_codes(offered, wanted).items()}
     meant = {offered[key][0]: wanted[key][0] for key in wanted if len(wanted[key]) == len(offered[key]) == 1}
     return [meant.get(name, name) for name in names]
 
 # %% ../../nbs/data/readers.ipynb #aed37db0
+_UNKNOWN = ColumnType()
 _TALLY_LIMIT = 10_000
 _TOTAL = r"^\s*(grand )?totals?:?\s*$"
 
@@ -119,16 +122,32 @@ def _naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path.name}: {error}") from None
 
 
-def _open(
-    path: Path, options: ReadOptions, expected: Mapping[str, ColumnType], only: bool
-) -> tuple[Sheet, dict[str, ColumnType]]:
-    sheet = open_sheet(path, options)
-    sheet = replace(sheet, names=respell_names(sheet.names, expected))
-    as_typed = respell_names(options.text, sheet.names)
-    if absent := [name for name in as_typed if name not in sheet.names]:
-        raise ValueError(f"There is no column {absent[0]!r}.")
-    known = {name: expected.get(name, ColumnType()) for name in sheet.names if name in expected or not only}
-    return sheet, known | {name: ColumnType("text") for name in as_typed if name in known}
+def _read(
+    path: Path,
+    options: ReadOptions,
+    expected: Mapping[str, ColumnType],
+    others: ColumnType | None,
+    whole: bool,
+) -> Iterator[pd.DataFrame]:
+    with _naming(path):
+        sheet = open_sheet(path, options)
+        sheet = replace(sheet, names=respell_names(sheet.names, expected))
+        as_typed = respell_names(options.text, sheet.names)
+        if absent := [name for name in as_typed if name not in sheet.names]:
+            raise ValueError(f"There is no column {absent[0]!r}.")
+        known = {name: column for name in sheet.names if (column := expected.get(name, others))}
+        known |= {name: ColumnType("text") for name in as_typed if name in known}
+        if whole:
+            columns = [pa.concat_arrays(parts) for parts in zip(*sheet.blocks(), strict=True)]
+            sheet = replace(sheet, blocks=lambda: iter([columns] if columns else []))
+        types, start = _survey(sheet, known, options, float("inf") if whole else _TALLY_LIMIT), 0
+        for block in sheet.blocks():
+            cells = dict(zip(sheet.names, block, strict=True))
+            parsed = {name: _parse(name, cells[name], types[name], options, start + 1) for name in types}
+            frame = pd.DataFrame(parsed, index=pd.RangeIndex(len(block[0])))
+            frame.index += start
+            start += len(frame)
+            yield frame
 
 # %% ../../nbs/data/readers.ipynb #2e5839aa
 def read_table(
@@ -136,14 +155,10 @@ def read_table(
     options: ReadOptions | None = None,
     expected: Mapping[str, ColumnType] | None = None,
     only: bool = False,
+    others: ColumnType = _UNKNOWN,
 ) -> pd.DataFrame:
-    """Read a whole file. `expected` says what is known of some columns, and `only` reads no others."""
-    path, options = Path(path), options or ReadOptions()
-    with _naming(path):
-        sheet, known = _open(path, options, expected or {}, only)
-        whole = [pa.concat_arrays(parts) for parts in zip(*sheet.blocks(), strict=True)]
-        sheet = replace(sheet, blocks=lambda: iter([whole] if whole else []))
-        return next(_frames(sheet, _survey(sheet, known, options, float("inf")), options))
+    """Read a whole file. `expected` says what is known of some columns and `others` of the rest, which `only` skips."""
+    return next(_read(Path(path), options or ReadOptions(), expected or {}, None if only else others, True))
 
 
 def read_chunks(
@@ -151,26 +166,7 @@ def read_chunks(
     options: ReadOptions | None = None,
     expected: Mapping[str, ColumnType] | None = None,
     only: bool = False,
+    others: ColumnType = _UNKNOWN,
 ) -> Iterator[pd.DataFrame]:
     """Like `read_table`, a few megabytes at a time. Only a workbook is held in memory whole."""
-    path, options = Path(path), options or ReadOptions()
-    with _naming(path):
-        sheet, known = _open(path, options, expected or {}, only)
-        yield from _frames(sheet, _survey(sheet, known, options, _TALLY_LIMIT), options)
-
-
-def _frames(sheet: Sheet, types: Mapping[str, ColumnType], options: ReadOptions) -> Iterator[pd.DataFrame]:
-    start = 0
-    for block in sheet.blocks():
-        columns: Iterable[tuple[str, pa.Array]] = zip(sheet.names, block, strict=True)
-        frame = pd.DataFrame(
-            {
-                name: _parse(name, cells, types[name], options, start + 1)
-                for name, cells in columns
-                if name in types
-            },
-            index=pd.RangeIndex(len(block[0])),
-        )
-        frame.index += start
-        start += len(frame)
-        yield frame
+    return _read(Path(path), options or ReadOptions(), expected or {}, None if only else others, False)

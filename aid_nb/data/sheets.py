@@ -10,9 +10,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, tee, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
-from .parsing import ReadOptions
+from .parsing import ERROR_CELL, MISSING, NUMBER_CELL, ReadOptions
+from .workbooks import read_workbook
 
 # %% ../../nbs/data/sheets.ipynb #62a8f0bc
 _HEAD_ROWS = 100  # the header and the separator are looked for in this many rows
@@ -120,19 +122,70 @@ def _rows_equal(block: list[pa.Array], row: list[str]) -> Any:
             break
     return equal
 
-# %% ../../nbs/data/sheets.ipynb #a52e9a8e
-def _find_separator(lines: list[str]) -> str:
-    def regularity(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
-        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+# %% ../../nbs/data/sheets.ipynb #cf8d7388
+def _shape(cell: str) -> tuple[bool, bool]:
+    return any(map(str.isdigit, cell)), any(map(str.isalpha, cell))
 
-    return max(",;\t|", key=regularity)
+
+def _holds_rows(record: list[str], separator: str, width: int, is_header: bool) -> bool:
+    "Whether the lines of one record are really several."
+    try:
+        cells = next(csv.reader(record, delimiter=separator, strict=True))
+    except csv.Error:
+        return True
+
+    def is_like_first(row: list[str]) -> bool:
+        pairs = [(a.strip(), b.strip()) for a, b in zip(cells, row, strict=True) if a.isprintable()]
+        alike = [_shape(a) == _shape(b) for a, b in pairs if {a, b}.isdisjoint(["", *MISSING])]
+        return not alike or 2 * sum(alike) > len(alike)
+
+    splits = ((line.split(separator), *csv.reader([line], delimiter=separator)) for line in record[1:])
+    rows = (row for row in chain.from_iterable(splits) if len(row) == width)
+    starts_whole = record[0].count(separator) >= width - 1
+    return starts_whole and any(is_header or len(cells) != width or is_like_first(row) for row in rows)
+
+
+def _check_quotes(head: list[str], rest: Iterable[str], separator: str, width: int) -> None:
+    filled = (sum(map(bool, line.strip().split(separator))) for line in head)
+    header = next((number for number, count in enumerate(filled, 1) if count > width / 2), 0)
+    lines, openers = enumerate(chain(head, rest, [""]), 1), ("", '"', separator)
+    for number, line in lines:
+        if (last := line.rfind('"')) < 0 or line[last - 1 : last] not in openers:
+            continue  # its last mark opens no field: the usual case, quickly
+        read, again = tee(chain([line], (line for _, line in lines)))
+        reader = csv.reader(read, delimiter=separator)
+        with suppress(csv.Error):  # a cell past the size limit, which the strict reading refuses too
+            next(reader)
+        record = list(islice(again, reader.line_num))
+        if len(record) > 1 and _holds_rows(record, separator, width, number <= header):
+            raise ValueError(
+                f"Line {number} opens a quotation mark that is not closed there, so the rows after it would be "
+                "read as one cell. Close or remove the mark, or save the table as .xlsx or .parquet."
+            )
+
+# %% ../../nbs/data/sheets.ipynb #a52e9a8e
+def _find_separator(lines: list[str]) -> tuple[str, int]:
+    "The separator, and how many fields it gives a row."
+
+    def regularity(separator: str, parts: list[list[str]]) -> tuple[int, int]:
+        rows = (row for part in parts for row in csv.reader(part, delimiter=separator))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+    # Line by line too, or a stray quotation mark would hide most rows from the right separator.
+    found = {
+        mark: (regularity(mark, [lines]), regularity(mark, [[line] for line in lines])) for mark in ",;\t|"
+    }
+    separator = max(found, key=lambda mark: max(found[mark]))
+    (count, width), (_, line_width) = found[separator]
+    return separator, width if count > 1 else line_width
 
 
 def _open_text(path: Path, options: ReadOptions) -> Sheet:
     with io.TextIOWrapper(pa.input_stream(path), options.encoding, newline="") as file:
         lines = list(islice(file, _HEAD_ROWS + (options.header_row or 0)))
-    separator = _find_separator(lines)
+        separator, width = _find_separator(lines)
+        _check_quotes(lines, file, separator, width)
     reader = csv.reader(lines, delimiter=separator)
     head = [(row, reader.line_num) for row in reader]
     header, header_lines = head[find_header([row for row, _ in head], options.header_row)]
@@ -167,43 +220,28 @@ def _open_text(path: Path, options: ReadOptions) -> Sheet:
             if ragged:
                 raise ValueError(
                     f"Row {ragged[0].number} has {ragged[0].actual_columns} fields, but the header has "
-                    f"{len(header)}. Look for a note, a cut-off end, or a {separator!r} outside quotes."
+                    f"{len(header)}. Look for a note, a cut-off end, or a stray {separator!r} or quotation mark."
                 ) from None
-            raise ValueError("The file has no data rows, or a quotation mark that is never closed.") from None
+            raise ValueError("The file has no data rows, or is damaged.") from None
 
     return _named_sheet(header, blocks, separator=separator)
 
 
-def _cell_text(value: Any) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 def _open_workbook(path: Path, options: ReadOptions) -> Sheet:
-    knows_merges = path.suffix.lower() != ".ods"
-    with CalamineWorkbook.from_path(path) as book:
-        titles = [title for title in book.sheet_names if options.sheet in (None, title)]
-        sheets = [book.get_sheet_by_name(title, load_merged_cells=knows_merges) for title in titles]
-        sheets = [sheet for sheet in sheets if sheet.height]
-        sheets = [sheet for sheet in sheets if sheet.width > 1] or sheets  # one column is a page of notes
-        if len(sheets) != 1:
-            raise ValueError(
-                f"Pass --sheet to name one sheet that has data. The sheets are {book.sheet_names}."
-            )
-    rows = sheets[0].to_python(skip_empty_area=False)
-    head = [[_cell_text(value) for value in row] for row in rows[: _HEAD_ROWS + (options.header_row or 0)]]
+    rows, merges = read_workbook(path, options)
+    head = [
+        [cell.removeprefix(NUMBER_CELL) for cell in row]
+        for row in rows[: _HEAD_ROWS + (options.header_row or 0)]
+    ]
     position = find_header(head, options.header_row)
+    if errors := [cell for cell in head[position] if cell.startswith(ERROR_CELL)]:
+        raise ValueError(f"{errors[0][1:]} in place of a column's name.")
     # A cell merged down several rows, such as a patient's id, holds for each of them.
-    for (top, left), (bottom, _) in sheets[0].merged_cell_ranges if knows_merges else []:
+    for (top, left), (bottom, _) in merges:
         for row in rows[top + 1 : bottom + 1] if top > position else []:
             row[left : left + 1] = rows[top][left : left + 1]
-    step = _BLOCK_CELLS // len(head[0]) + 1
-
-    def blocks() -> Iterator[list[pa.Array]]:
-        for start in range(position + 1, len(rows), step):
-            columns = zip(*rows[start : start + step], strict=True)
-            yield [pa.array(map(_cell_text, column), pa.string()) for column in columns]
-
-    return _named_sheet(head[position], blocks)
+    block = [pa.array(column[position + 1 :], pa.string()) for column in zip(*rows, strict=True)]
+    return _named_sheet(head[position], lambda: iter([block]))
 
 
 def _open_parquet(path: Path, options: ReadOptions) -> Sheet:
