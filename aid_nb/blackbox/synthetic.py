@@ -15,7 +15,8 @@ import pandas as pd
 from scipy import sparse
 
 from .fingerprints import is_code, neighbour_keys
-from ..core.features import MIN_COUNT, kind_of
+from ..core.features import kind_of
+from ..core.floors import MIN_COUNT
 from ..core.rows import Array, Rows, column_names, take
 from ..core.schema import Schema
 
