@@ -45,6 +45,10 @@ def _reach(patients: Array, count: int = MIN_COUNT) -> int:
             return row
     return len(patients)
 
+
+def _few(patients: Array) -> bool:
+    return _reach(patients, 3 * MIN_COUNT) == len(patients)
+
 # %% ../../nbs/core/floors.ipynb #690d2fb1
 MAX_KNOTS, MAX_STEPS = 64, 100
 
@@ -52,16 +56,17 @@ MAX_KNOTS, MAX_STEPS = 64, 100
 def choose_knots(values: Array, patients: Array, weights: Array, steps: bool = True) -> Array:
     """Knots for sorted, finite `values`, each of which stands for `weights` rows of one patient."""
     first, last = _reach(patients), len(values) - 1 - _reach(patients[::-1])
-    if last < 0 or values[first] > values[last]:
+    if last < 0:
         return np.zeros(1)
     distinct, points = np.unique(values, return_inverse=True)
     shared = distinct[count_patients(points, patients) >= MIN_COUNT]
-    values = values.clip(values[first], values[last])
-    distinct, starts = np.unique(values, return_index=True)
-    if len(distinct) == 1:
-        return distinct if len(shared) else np.zeros(1)
-    if len(shared) == len(distinct) <= MAX_STEPS:
+    distinct, starts = np.unique(values.clip(values[first], values[last]), return_index=True)
+    if np.array_equal(shared, distinct) and len(distinct) <= MAX_STEPS:
         return distinct
+    if len(distinct) == 1 or _few(patients):
+        middle = np.median(values)
+        spread = np.median(np.abs(values - middle)) * _few(patients)
+        return _rounded(middle + spread * np.array([-4, -1, 1, 4])) if spread else np.zeros(1)
     if steps and len(knots := _every_step(distinct)):
         return knots
     mass = np.cumsum(np.add.reduceat(weights, starts) / weights.sum() + 1 / len(distinct)) / 2
@@ -121,7 +126,7 @@ def _tail(end: float, values: Array, patients: Array) -> tuple[float, float]:
 
 def with_tails(knots: Array, shares: Array, values: Array, patients: Array) -> tuple[Array, Array]:
     """Knots and shares, extended at each end that is not a limit. `values` are sorted."""
-    for side in (1, -1) if len(knots) > 1 else ():  # the low end, then the high one
+    for side in (1, -1) if len(knots) > 1 and not _few(patients) else ():  # the low end, then the high one
         end = 0 if side == 1 else len(knots) - 1
         step, length = _tail(knots[end], values[::side], patients[::side])
         outer = max(knots[end] + length, 0 if knots[0] >= 0 else -np.inf)  # a lab value stays positive
