@@ -16,6 +16,7 @@ from scipy import sparse
 
 from .floors import MIN_COUNT, choose_knots, count_patients, floored_shares, with_tails
 from .rows import Array
+from .spelling import respell_codes
 
 # %% ../../nbs/core/features.ipynb #2dcb32fa
 Kind = Literal["number", "date", "category"]
@@ -160,8 +161,9 @@ class Feature:
         if self.kind != "category":
             return as_numbers(column, self.kind)
         positions, labels = as_labels(column)
-        other = len(self.levels)
-        return np.array([*(self._level_positions.get(label, other) for label in labels), np.nan]).take(
+        known, other = self._level_positions, len(self.levels)
+        usual = {} if known.keys() >= set(labels) else respell_codes(labels, known)  # E119 is E11.9
+        return np.array([*(known.get(usual.get(label, label), other) for label in labels), np.nan]).take(
             positions
         )
 

@@ -7,7 +7,7 @@ __all__ = ['Values', 'Counted', 'MAX_COLUMNS', 'read_columns', 'find_columns', '
 
 # %% ../../nbs/core/schema.ipynb #d1d2bf27
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
@@ -18,6 +18,7 @@ from scipy import sparse
 from .features import Feature
 from .floors import MIN_COUNT, number_patients
 from .rows import Array, Rows, as_rows, column_names, in_threads
+from .spelling import respell_codes
 
 Values: TypeAlias = Any  # (rows, columns) of floats: an array or a CSR matrix
 Counted = Literal["patients", "rows", None]  # what the floor counted; None for a grid that has no floor
@@ -49,7 +50,8 @@ def find_columns(X: Rows, names: Sequence[str], named: bool = True, owner: str =
                 f"X has {X.shape[1]} features, but {owner} is expecting {len(names)} features as input."
             )
         return np.arange(len(names))
-    positions = pd.Index(column_names(X)).get_indexer(pd.Index(names))
+    usual = {} if set(given := column_names(X)) >= set(names) else respell_codes(given, names)
+    positions = pd.Index([usual.get(name, name) for name in given]).get_indexer(pd.Index(names))
     if absent := [names[j] for j in np.flatnonzero(positions < 0)]:
         more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""
         raise ValueError(f"X lacks the column(s) {absent[:10]}{more}, which {owner} is expecting.")
@@ -91,6 +93,7 @@ class Schema:
     features: list[Feature]
     named: bool = True  # False when the table had no column names, so columns are matched by position
     counted: Counted = None
+    groups: dict[str, list[str]] = field(default_factory=dict)  # columns that are shown as one feature
 
     @classmethod
     def fit(cls, X: Rows, patients: Any = None) -> Self:
@@ -114,16 +117,36 @@ class Schema:
         """The columns' names."""
         return [feature.name for feature in self.features]
 
-    def positions_in(self, X: Rows, columns: Sequence[int]) -> list[int]:
-        """Where the chosen features stand in `X`: found by name when both have names, and otherwise by position."""
-        return find_columns(X, self.names, self.named)[list(columns)].tolist()
+    @cached_property
+    def blank(self) -> Array:
+        """Marks the columns in which too few patients differ from the rest. They are never read."""
+        return np.array([bool(self.counted) and feature.is_constant for feature in self.features])
+
+    def anonymous(self) -> Self:
+        """Without the names of blank columns: the name of a rare code says that someone here has it."""
+        parts = enumerate(zip(self.features, self.blank, strict=True))
+        features = [replace(each, name=f"(blank {j})") if blank else each for j, (each, blank) in parts]
+        return replace(self, features=features).with_groups(self.groups)
+
+    def with_groups(self, groups: dict[str, list[str]]) -> Self:
+        """With those members of `groups` that are read."""
+        read = {name for name, blank in zip(self.names, self.blank, strict=True) if not blank}
+        kept = {group: [name for name in members if name in read] for group, members in groups.items()}
+        return replace(self, groups={group: members for group, members in kept.items() if members})
+
+    def positions_in(self, X: Rows) -> dict[int, int]:
+        """Where each feature that is read stands in `X`."""
+        by_name = self.named and isinstance(X, pd.DataFrame)
+        needed = np.flatnonzero(~(self.blank & by_name)).tolist()
+        found = zip(needed, find_columns(X, [self.names[j] for j in needed], by_name).tolist(), strict=True)
+        return {j: position for j, position in found if not self.blank[j]}
 
     def encode(self, X: Rows, columns: Sequence[int] | None = None) -> Values:
         """The values of `X`. With `columns`, only those features are read, and the others are left at zero."""
         X = as_rows(X)
         everything = range(len(self.features))
-        positions = self.positions_in(X, everything)
-        columns = everything if columns is None else columns
+        positions = self.positions_in(X)
+        columns = [j for j in (everything if columns is None else columns) if j in positions]
         found = dict(zip(columns, read_columns(X, [positions[column] for column in columns]), strict=True))
         shape = (X.shape[0], len(self.features))
         if not (sparse.issparse(X) or any(isinstance(column, tuple) for column in found.values())):

@@ -6,9 +6,8 @@
 __all__ = ['CHUNK_CELLS', 'Surrogate', 'load']
 
 # %% ../../nbs/distillation/estimator.ipynb #fd7a2a0e
-import copy
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from html import escape
 from os import PathLike
@@ -21,6 +20,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.explanation import Explanation
+from ..core.floors import MIN_COUNT
+from ..core.groups import check_groups
 from ..core.partitions import explain_partitions, is_partitioned, score_partitions
 from ..core.rows import Array, Rows, as_rows, in_chunks
 from ..core.schema import Schema, Values
@@ -30,10 +31,12 @@ from .storage import read_model, write_model
 from .summary import summarise
 from aid_nb.distillation.tables import (
     effect_table,
+    gather,
     pair_effect_table,
     pairs_table,
     rationale_table,
     shown_columns,
+    summed,
 )
 from ..method.forms import Form
 from ..method.teachers import TEACHERS, make_teacher
@@ -47,6 +50,15 @@ CHUNK_CELLS = 120_000  # rows x columns scored at a time, which keeps the work i
 def _registered(part: Any, registry: dict[str, Any]) -> str:
     alike = (name for name, each in registry.items() if type(each) is type(part))
     return part if isinstance(part, str) else next(alike, "auto")
+
+
+def _without(names: set[str], facts: Any) -> Any:
+    """`facts`, less `names` wherever a list or a dict holds them."""
+    if isinstance(facts, dict):
+        return {key: _without(names, each) for key, each in facts.items() if key not in names}
+    if isinstance(facts, list):
+        return [_without(names, each) for each in facts if not (isinstance(each, str) and each in names)]
+    return facts
 
 
 class Surrogate(ClassifierMixin, BaseEstimator):
@@ -67,6 +79,8 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         With "auto", columns that sum to 1 are classes.
     targets : sequence of str, optional
         The targets' names.
+    groups : dict, optional
+        Columns that read as one feature in the rationale and in explanations: `{"ward": ["ward_icu", "ward_day"]}`.
     random_state : int or None
         The seed.
     device : str
@@ -82,6 +96,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         teacher: Any = "auto",
         task: str = "auto",
         targets: Sequence[Any] | None = None,
+        groups: Mapping[Any, Any] | None = None,
         random_state: int | None = 0,
         device: str = "cpu",
     ) -> None:
@@ -91,6 +106,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         self.teacher = teacher
         self.task = task
         self.targets = targets
+        self.groups = groups
         self.random_state = random_state
         self.device = device
 
@@ -110,13 +126,29 @@ class Surrogate(ClassifierMixin, BaseEstimator):
             except (AssertionError, RuntimeError) as error:
                 raise ValueError(f"torch cannot use device={self.device!r}: {error}") from error
 
-    def fit(self, X: Rows, y: Any) -> Self:
-        """Fit to the black box's probabilities `y` for the rows of `X`. Its decisions or class labels work too."""
+    def make_schema(self, X: Rows, patients: Any = None) -> Schema:
+        """The schema for a pool of rows, or an error if it cannot be fitted. `distill` asks before it spends a query."""
+        schema = Schema.fit(X, patients)
+        if schema.blank.all():
+            raise ValueError(
+                f"No column of X differs between {MIN_COUNT} patients and the rest (n_samples={X.shape[0]}, "
+                f"n_features={X.shape[1]}), so nothing tells one class or risk from another. A model may not rest on fewer."
+            )
+        groups = check_groups(schema.names, self.groups)
+        if hasattr(fitter := make_fitter(self.surrogate), "check"):
+            fitter.check(schema)
+        return schema.with_groups({group: [schema.names[j] for j in each] for group, each in groups.items()})
+
+    def fit(self, X: Rows, y: Any, patients: Any = None) -> Self:
+        """Fit to the black box's probabilities `y` for the rows of `X`. Its decisions or class labels work too.
+
+        Where a patient can have several rows, give each row's id as `patients`, so that the floor counts people.
+        """
         self.check_parameters()
         X = as_rows(X)
         answers = read_answers(y, X.shape[0], self.task, self.targets)
         check_limits(n_rows=X.shape[0], n_columns=X.shape[1], n_targets=len(answers.targets), budget=0)
-        schema = Schema.fit(X)
+        schema = self.make_schema(X, patients)
         values = schema.encode(X)
         data = TrainingData(
             schema=schema,
@@ -187,6 +219,12 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         facts = (self.task_, self.targets_, self.classes_)
         return type(self)(**self.get_params(deep=False))._adopt(schema or self.schema_, form, *facts)
 
+    def ungrouped(self) -> Self:
+        """The same model, with each column as a feature of its own."""
+        model = type(self)()
+        vars(model).update(vars(self), groups=None, schema_=self.schema_.with_groups({}))
+        return model
+
     def _apply(
         self, function: Callable[[Schema, Values], Array], X: Rows, targets: Sequence[int] | None = None
     ) -> Array:
@@ -251,7 +289,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         )
 
     def explain(self, X: Rows, target: Any = None, background: Rows | None = None) -> Explanation:
-        """Each row's contributions to a target's log-odds, one for each column of its rationale.
+        """Each row's contributions to a target's log-odds, one for each feature of its rationale.
 
         With a `background` table, they are the surrogate's exact Shapley values against those rows.
         """
@@ -267,10 +305,9 @@ class Surrogate(ClassifierMixin, BaseEstimator):
             values = self._apply(
                 partial(self.form_.shapley_values, target=position, background=others), X, [position]
             )
-        data = shown_columns(self.schema_, X, self.form_.columns(position))
-        return Explanation(
-            values, base, data.columns.tolist(), data, self.targets_[position], self.task_type_.scale
-        )
+        places = gather(self.schema_, self.form_.columns(position))
+        values, data = summed(values, places), shown_columns(self.schema_, X, list(places))
+        return Explanation(values, base, list(places), data, self.targets_[position], self.task_type_.scale)
 
     def local_rationale(self, X: Rows) -> pd.DataFrame:
         """The paper's e(x): how much each feature weighs for each row, over all targets. A row sums to 1.
@@ -280,8 +317,11 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         targets = range(len(self.targets_))
         weights = self._apply(partial(self.form_.local_rationale, targets=targets), X, targets)
-        names = [self.schema_.names[column] for column in self._columns_read()]
-        return pd.DataFrame(weights, index=X.index if isinstance(X, pd.DataFrame) else None, columns=names)
+        places, index = (
+            gather(self.schema_, self._columns_read()),
+            X.index if isinstance(X, pd.DataFrame) else None,
+        )
+        return pd.DataFrame(summed(weights, places), index=index, columns=list(places))
 
     def rationale(self) -> pd.DataFrame:
         """Each target's features, the most important first. Importance is the typical contribution, in log-odds."""
@@ -310,18 +350,31 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         surrogate, teacher = _registered(self.surrogate, FITTERS), _registered(self.teacher, TEACHERS)
         threshold = self.threshold if isinstance(self.threshold, numbers.Real) else self.thresholds_
         stored = {"surrogate": surrogate, "teacher": teacher, "threshold": threshold, "device": "cpu"}
+        state = self.__getstate__()
         facts = {
-            "parameters": self.get_params(deep=False) | stored,
+            "parameters": self.get_params(deep=False) | stored | {"groups": state["groups"]},
             "fitted": [self.task_, self.targets_, self.thresholds_, self.classes_],
             "certificate": None if self.certificate_ is None else self.certificate_.to_dict("tight"),
-            "provenance": self.provenance_,
+            "provenance": state["provenance_"],
         }
-        write_model(path, self.schema_, self.form_, facts)
+        write_model(path, state["schema_"], self.form_, facts)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy that is sent to a worker or pickled leaves the ledger, and so the patients, behind."""
-        state = copy.copy(super().__getstate__())
-        return state | {"ledger_": None} if "ledger_" in state else state
+        """A copy that is saved, pickled or sent to a worker leaves behind the ledger and the names of rare codes."""
+        state = dict(super().__getstate__())
+        if "schema_" in state:
+            schema = self.schema_.anonymous()
+            rare = set(self.schema_.names) - set(schema.names)
+            provenance = {key: _without(rare, fact) for key, fact in self.provenance_.items()}
+            state |= {
+                "schema_": schema,
+                "groups": schema.groups or None,
+                "provenance_": provenance,
+                "ledger_": None,
+            }
+            if schema.named:
+                state["feature_names_in_"] = np.array(schema.names, dtype=object)
+        return state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

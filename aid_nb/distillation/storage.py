@@ -36,6 +36,8 @@ def write_model(path: str | PathLike[str], schema: Schema, form: Form, facts: di
         "version": VERSION,
         "form": form.name,
         "named": schema.named,
+        "counted": schema.counted,
+        "groups": schema.groups,
         "features": features,
     }
     text = json.dumps(header | {"facts": facts}, default=lambda value: value.tolist())
@@ -54,7 +56,7 @@ def _read_schema(header: dict[str, Any], arrays: dict[str, Array]) -> Schema:
         size = len(levels) + 2 if kind == "category" else n_knots + 1
         features.append(Feature(name, kind, knots[:n_knots], levels, shares[:size]))
         knots, shares = knots[n_knots:], shares[size:]
-    return Schema(features, header["named"])
+    return Schema(features, header["named"], header.get("counted"), header.get("groups", {}))
 
 
 def _from_format_1(header: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Array]:
