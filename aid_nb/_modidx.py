@@ -840,7 +840,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'aid_nb.data.sheets._find_separator': ('data/sheets.html#_find_separator', 'aid_nb/data/sheets.py'),
                                     'aid_nb.data.sheets._holds_rows': ('data/sheets.html#_holds_rows', 'aid_nb/data/sheets.py'),
                                     'aid_nb.data.sheets._is_number': ('data/sheets.html#_is_number', 'aid_nb/data/sheets.py'),
-                                    'aid_nb.data.sheets._is_rule': ('data/sheets.html#_is_rule', 'aid_nb/data/sheets.py'),
+                                    'aid_nb.data.sheets._is_units': ('data/sheets.html#_is_units', 'aid_nb/data/sheets.py'),
                                     'aid_nb.data.sheets._looks_like_data': ('data/sheets.html#_looks_like_data', 'aid_nb/data/sheets.py'),
                                     'aid_nb.data.sheets._named_sheet': ('data/sheets.html#_named_sheet', 'aid_nb/data/sheets.py'),
                                     'aid_nb.data.sheets._open_parquet': ('data/sheets.html#_open_parquet', 'aid_nb/data/sheets.py'),

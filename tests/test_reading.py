@@ -131,8 +131,8 @@ def test_parquet_keeps_its_types_in_every_chunk(tmp_path, monkeypatch):
     }
 
 
-@pytest.mark.parametrize("line", [",-", "---,---"])
-def test_a_line_of_dashes_is_not_a_patient(tmp_path, line):
+@pytest.mark.parametrize("line", [",-", "---,---", ",years", "-,10^9/L", ",$", ",kg/m2"])
+def test_a_line_of_dashes_or_units_is_not_a_patient(tmp_path, line):
     (path := tmp_path / "table.csv").write_text(f"id,age\n{line}\nA1,71\nA2,34\n")
     with pytest.raises(ValueError, match="Row 2 is an underline"):
         read_table(path)

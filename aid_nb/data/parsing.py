@@ -154,16 +154,18 @@ def _respellings(name: str, labels: list[str], levels: Collection[str]) -> dict[
     return respellings
 
 # %% ../../nbs/data/parsing.ipynb #23672955
+_WIDE = str.maketrans("０１２３４５６７８９．－", "0123456789.-")
 _FEW_LEVELS = 8  # up to this many different numbers beside words, such as 1, 2, 3, "4+", are labels
 
 
 def _tidy(values: pa.Array, options: ReadOptions) -> pa.Array:
-    "Trim, compose accents, undo `write_table`'s guard against formulas, and make missing values null."
+    "Trim, compose accents, narrow digits, undo `write_table`'s guard against formulas, and make missing values null."
     values = pc.utf8_trim_whitespace(values)
     if not pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         values = pc.if_else(pc.starts_with(values, ERROR_CELL), None, pc.utf8_ltrim(values, NUMBER_CELL))
         values = pa.array(
-            [value and unicodedata.normalize("NFC", value) for value in values.to_pylist()], pa.string()
+            [value and unicodedata.normalize("NFC", value.translate(_WIDE)) for value in values.to_pylist()],
+            pa.string(),
         )
     if pc.starts_with(values, "'").true_count:
         values = pc.replace_substring_regex(values, r"^'([=+\-@])", r"\1")

@@ -58,12 +58,13 @@ def _looks_like_data(header: list[str], columns: list[set[str]]) -> bool:
     return sum(suspects) > len(suspects) / 2
 
 
-def _is_rule(row: list[str], columns: list[set[str]]) -> bool:
-    """Whether a row is only dashes, which are not labels: they underline, or stand above numbers."""
-    dashes = [(cell, cells) for cell, cells in zip(row, columns, strict=False) if cell]
-    return all(set(cell) <= set("-=") for cell, _ in dashes) and any(
-        len(cell) > 2 or any(map(_is_number, cells)) for cell, cells in dashes
-    )
+def _is_units(row: list[str], columns: list[set[str]]) -> bool:
+    """Whether a row is only an underline, or dashes and words that stand above columns of numbers."""
+    filled = [(cell, cells - {cell, *MISSING}) for cell, cells in zip(row, columns, strict=False) if cell]
+    above = {cell for cell, cells in filled if cells and all(map(_is_number, cells))}.difference(MISSING)
+    units = {cell for cell in above if len(row) > 1 and not re.match(r"\W*\d(?!0[\^*])", cell)}
+    rules = {cell for cell in row if set(cell) <= set("-=")}
+    return set(row) <= units | rules and (bool(units) or any(len(cell) > 2 for cell in rules))
 
 
 def find_header(head: list[list[str]], header_row: int | None = None) -> int:
@@ -84,7 +85,7 @@ def find_header(head: list[list[str]], header_row: int | None = None) -> int:
             f"Row {position + 1} looks like data, not like column names. Add a header, "
             f"or pass --header-row {position + 1} if these are the names."
         )
-    if below and _is_rule(below[0], columns):
+    if below and _is_units(below[0], columns):
         raise ValueError(f"Row {position + 2} is an underline or a line of units, not a patient. Delete it.")
     return position
 
@@ -208,7 +209,9 @@ def _open_text(path: Path, options: ReadOptions) -> Sheet:
                     block_size=_BLOCK_BYTES,
                     skip_rows=header_lines,
                     column_names=keys,
-                    encoding=options.encoding,
+                    encoding=options.encoding.removesuffix(
+                        "-sig"
+                    ),  # Arrow reads UTF-8 without calling Python
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
