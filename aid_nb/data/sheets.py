@@ -62,7 +62,7 @@ def _is_units(row: list[str], columns: list[set[str]]) -> bool:
     """Whether a row is only an underline, or dashes and words that stand above columns of numbers."""
     filled = [(cell, cells - {cell, *MISSING}) for cell, cells in zip(row, columns, strict=False) if cell]
     above = {cell for cell, cells in filled if cells and all(map(_is_number, cells))}.difference(MISSING)
-    units = {cell for cell in above if len(row) > 1 and not re.match(r"\W*\d(?!0[\^*])", cell)}
+    units = {cell for cell in above if len(row) > 1 and re.fullmatch(r"\D+|.*/[a-zA-Z].*", cell)}
     rules = {cell for cell in row if set(cell) <= set("-=")}
     return set(row) <= units | rules and (bool(units) or any(len(cell) > 2 for cell in rules))
 
