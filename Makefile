@@ -30,7 +30,7 @@ demo: $(call needs,package) ## Distil a simulated vendor's model, offline
 test: lint sync-check $(call needs,dev peers dask) ## Lint, check types and exports, run the quick tests
 	$(PYTEST) -m "not slow"
 
-test-full: test servers $(call needs,models) ## Also run the lessons, real servers and a browser
+test-full: test servers .venv-lowest/installed $(call needs,models) ## Also run the lessons, real servers, a browser and the lowest versions
 	$(PYTEST) -m slow
 
 lint: $(call needs,dev peers dask)
@@ -83,6 +83,15 @@ $(VENV)/installed-package: settings.ini setup.py pyproject.toml
 
 $(VENV)/installed-%: $(VENV)/installed-package
 	$(PYTHON) -m pip install --quiet --editable '.[dev,$*]'
+	touch $@
+
+# The lowest versions that settings.ini allows. torch is borrowed, since its older builds take gigabytes.
+.venv-lowest/installed: settings.ini
+	$(UV) venv --quiet --clear --python $(PYTHON) $(@D)
+	echo torch >$(@D)/borrowed.txt
+	$(UV) pip install --quiet --python $(@D) --resolution lowest-direct --excludes $(@D)/borrowed.txt \
+		--requirements pyproject.toml --extra dask
+	$(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))' >$$(echo $(@D)/lib/*/site-packages)/borrowed.pth
 	touch $@
 
 $(QUARTO_ENV)/bin/quarto:

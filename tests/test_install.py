@@ -1,14 +1,18 @@
-"""Installed away from the checkout, from a wheel and from a git URL, the demo runs."""
+"""The package runs when installed from a wheel or a git URL, and on the lowest versions that it declares."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
+from configparser import ConfigParser
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.slow
@@ -61,3 +65,19 @@ def test_the_installed_demo_runs(package, source, tmp_path):
     assert str(site_packages) in call(python, "-c", "import aid_nb; print(aid_nb.__file__)", cwd=tmp_path)
     assert "Certificate" in call(environment / "bin/aid-nb", "demo", cwd=tmp_path)
     assert "<h1" in (tmp_path / "aid-demo/simulated/report.html").read_text(encoding="utf-8")
+
+
+def test_the_main_job_runs_on_the_lowest_declared_versions():
+    """`make test-full` builds the environment. It borrows torch and pytest from this one."""
+    python = ROOT / ".venv-lowest/bin/python"
+    settings = ConfigParser()
+    settings.read(ROOT / "settings.ini", encoding="utf-8")
+    declared = map(Requirement, f"{settings['package']['requirements']} {settings['extras']['dask']}".split())
+    bounds = {each.name: Version(str(each.specifier).removeprefix(">=")) for each in declared}
+    del bounds["torch"]
+    script = (
+        f"import json, importlib.metadata as m; print(json.dumps([m.version(n) for n in {list(bounds)}]))"
+    )
+    found = map(Version, json.loads(call(python, "-c", script, cwd=ROOT)))
+    assert dict(zip(bounds, found, strict=True)) == bounds
+    call(python, "-m", "pytest", "-q", "tests/test_main_job.py", "tests/test_reading.py", cwd=ROOT)
