@@ -9,7 +9,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from aid_nb.data import datasets, sources
-from aid_nb.data.sources import Source, fetch
+from aid_nb.data.sources import fetch
 
 CONTENT = b"age,sex\n71,female\n"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -34,8 +34,9 @@ def publish(tmp_path, monkeypatch):
                 archive.writestr("__MACOSX/a folder/._table.csv", b"")
         else:
             path.write_bytes(content)
-        url = f"http://127.0.0.1:{server.server_port}/{path.name}"
-        monkeypatch.setattr(sources, "SOURCES", {name: Source(url, sha256, zipped)})
+        url = f"http://127.0.0.1:{server.server_port}/{path.name if zipped else ''}"
+        monkeypatch.setattr(sources, "PUBLISHERS", {name.split("/")[0]: url})
+        monkeypatch.setattr(sources, "CHECKSUMS", {name: sha256})
         return path
 
     yield publish
