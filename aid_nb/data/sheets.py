@@ -138,7 +138,8 @@ def _holds_rows(record: list[str], separator: str, width: int, is_header: bool) 
     def is_like_first(row: list[str]) -> bool:
         pairs = [(a.strip(), b.strip()) for a, b in zip(cells, row, strict=True) if a.isprintable()]
         alike = [_shape(a) == _shape(b) for a, b in pairs if {a, b}.isdisjoint(["", *MISSING])]
-        return not alike or 2 * sum(alike) > len(alike)
+        is_prose = any(field.startswith(" ") for field in row)  # it settles a tie
+        return not alike or 2 * sum(alike) + (not is_prose) > len(alike)
 
     splits = ((line.split(separator), *csv.reader([line], delimiter=separator)) for line in record[1:])
     rows = (row for row in chain.from_iterable(splits) if len(row) == width)

@@ -18,22 +18,27 @@ from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 from .parsing import ERROR_CELL, MISSING, NUMBER_CELL, ReadOptions
 
 # %% ../../nbs/data/workbooks.ipynb #7dad79d6
-_PADDED = re.compile(r"([A-Z]*)(0[0#-]+)(\.0+)?")
+_PADDED = re.compile(r"([A-Zo]*)((?:(?<=o)[0#]|0[0#·-])[0#·-]*)(\.0+)?")
 
 
 def _plain_format(code: str) -> str:
-    return re.sub(r'[\\"]|\[.*?\]|_.|;.*', "", code)
+    "A format without its colours and quoting. A literal zero becomes o, and a literal dot ·."
+    code = re.sub(r"\[.*?\]|_.|;.*", "", code)
+    return re.sub(
+        r'"(.*?)"|\\(.)', lambda text: text[text.lastindex or 0].translate(str.maketrans("0.", "o·")), code
+    )
 
 
 def _as_shown(number: float, code: str) -> str:
     if padded := _PADDED.fullmatch(_plain_format(code)):
-        letters, whole, fraction = padded.groups("")
-        places = max(len(fraction) - 1, 0)
-        shown = f"{number:0{len(whole.replace('-', '') + fraction)}.{places}f}"
-        if float(shown) == number >= 0:
-            for dash in re.finditer("-", whole):
-                shown = f"{shown[: dash.start()]}-{shown[dash.start() :]}"
-            return letters + shown
+        prefix, whole, fraction = padded.groups("")
+        digits = f"{number:0{len(re.sub('[·-]', '', whole) + fraction)}.{len(fraction[1:])}f}"
+        if float(digits) == number >= 0:
+            shown = list(digits)
+            for from_right, mark in enumerate(reversed(whole + fraction)):
+                if mark in "·-":
+                    shown.insert(len(shown) - from_right, mark)
+            return (prefix + "".join(shown)).translate(str.maketrans("o·", "0."))
     return str(number).removesuffix(".0")
 
 # %% ../../nbs/data/workbooks.ipynb #b815e0f8
@@ -114,6 +119,6 @@ def read_workbook(path: Path, options: ReadOptions) -> tuple[list[list[str]], li
         shown = _as_shown(value, formats[place]) if place in formats else str(value).removesuffix(".0")
         return NUMBER_CELL + shown if "." in shown else shown
 
-    rows = sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
+    rows: list[Any] = sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
     cells = [[text(value, i, j) for j, value in enumerate(row)] for i, row in enumerate(rows)]
     return cells, sheets[0].merged_cell_ranges if knows_merges else []
