@@ -1,17 +1,17 @@
 """What each part of the default buys: the same pairs and budgets, with one part taken out at a time."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from scipy.special import expit
 
-from aid_nb import optimization
-from aid_nb.method import projection, teachers
 from aid_nb.method.basis import varying_columns
+from aid_nb.method.posteriors import Posterior
+from aid_nb.method.projection import project
+from aid_nb.method.teachers import TEACHERS
 from aid_nb.method.training_data import TrainingData
 from aid_nb.optimization import PairwiseFitter
 from benchmarks import results
@@ -23,16 +23,38 @@ SEED = 0
 
 
 class Recorder:
-    """The default fitter, which keeps its evidence so that every variant learns from the same answers."""
+    """The default fitter, which keeps its posterior so that every variant learns from the same answers."""
 
-    def fit(self, evidence: TrainingData) -> Any:
-        self.evidence = evidence
-        return PairwiseFitter().fit(evidence)
+    def fit(self, posterior: Posterior) -> Any:
+        self.posterior = posterior
+        return PairwiseFitter().fit(posterior)
 
 
-def strongest_columns(schema: Any, lesson: Any, size: int, seed: int) -> Any:
+class ExactAnswers(TrainingData):
+    """Training data in which no answer is a mere bound."""
+
+    @property
+    def sides(self) -> Any:
+        return np.zeros(self.probabilities.shape, int)
+
+
+class TeacherWithoutBounds:
+    def fit(self, data: TrainingData, draft: bool = False) -> Posterior:
+        given = {field.name: getattr(data, field.name) for field in fields(data)}
+        return TEACHERS["auto"].fit(ExactAnswers(**given), draft)
+
+
+def answers_only(posterior: Posterior, rng: Any) -> Any:
+    return posterior.data.asked, posterior.data.margins
+
+
+def pool_only(posterior: Posterior, rng: Any) -> Any:
+    return posterior.data.pool, posterior.margins(posterior.data.pool)
+
+
+def strongest_columns(schema: Any, labels: Any, size: int, seed: int) -> Any:
     columns = varying_columns(schema)
-    (draft,) = projection.project(schema, columns, lesson, steps=40, seed=seed)
+    (draft,) = project(schema, columns, labels, steps=40, seed=seed)
     return np.sort(columns[np.argsort(-draft.importances(schema))[:size]])
 
 
@@ -41,29 +63,25 @@ def variants(name: str) -> Iterator[tuple[str, Any, Any]]:
     task, truth = load_pair(name)
     run, recorder = partial(distil, name, task, SEED, task.budget), Recorder()
     yield "default", truth, run(surrogate=recorder).risks(task.test)
-    evidence, schema = recorder.evidence, recorder.evidence.schema
-    test, teacher = schema.encode(task.test), teachers.fit_teacher(evidence)
-
-    def refit(given: TrainingData = evidence, teacher: Any = teacher) -> Any:
-        with patch.object(optimization, "fit_teacher", return_value=teacher):
-            return expit(PairwiseFitter().fit(given).scores(schema, test))
+    posterior, schema = recorder.posterior, recorder.posterior.data.schema
+    test = schema.encode(task.test)
 
     yield "random queries", truth, run(sampler="random").risks(task.test)
-    for variant, module, part, stand_in in [
-        ("no teacher", optimization, "can_learn", lambda _: False),
-        ("no pairs", projection, "RANK", 0),
-        ("no crossovers", optimization, "practice_rows", lambda pool, _: pool),
-        ("no weight on decisions", optimization, "SHARPNESS", 1.0),
-        ("strongest columns", optimization, "choose_columns", strongest_columns),
-    ]:
-        with patch.object(module, part, stand_in):
-            yield variant, truth, refit()
+    for variant, fitter in {
+        "no teacher": PairwiseFitter(label=answers_only),
+        "no pairs": PairwiseFitter(rank=0),
+        "no crossovers": PairwiseFitter(label=pool_only),
+        "no weight on decisions": PairwiseFitter(sharpness=1),
+        "strongest columns": PairwiseFitter(select=strongest_columns),
+    }.items():
+        yield variant, truth, expit(fitter.fit(posterior).scores(schema, test))
     yield "paper's form", truth, run(surrogate="paper", sampler="random").risks(task.test)
-    yield "teacher itself", truth, expit(teacher.margins(test))
+    yield "teacher itself", truth, expit(posterior.margins(test))
 
-    whole = replace(evidence, pool=schema.encode(task.pool), probabilities=task.risks(task.pool))
-    with patch.object(optimization, "can_learn", lambda _: False):
-        yield "every answer", truth, refit(replace(whole, asked=whole.pool))
+    pool = schema.encode(task.pool)
+    whole = replace(posterior.data, pool=pool, asked=pool, probabilities=task.risks(task.pool))
+    form = PairwiseFitter(label=answers_only).fit(TEACHERS["auto"].fit(whole))
+    yield "every answer", truth, expit(form.scores(schema, test))
 
 
 def coarse_replies(name: str) -> Iterator[tuple[str, Any, Any]]:
@@ -72,8 +90,7 @@ def coarse_replies(name: str) -> Iterator[tuple[str, Any, Any]]:
     deciding = replace(task, black_box=lambda rows: task.risks(rows) >= 0.5)
     run = partial(distil, name, deciding, SEED, task.budget)
     yield "decisions as bounds", truth, run().risks(task.test)
-    with patch("aid_nb.method.training_data.FAR_MARGIN", 0):
-        yield "decisions as numbers", truth, run().risks(task.test)
+    yield "decisions as numbers", truth, run(teacher=TeacherWithoutBounds()).risks(task.test)
 
 
 if __name__ == "__main__":
