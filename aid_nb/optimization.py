@@ -94,7 +94,7 @@ class PaperFitter:
         gate = tensor(rng.normal(size=(m, m)) / 10).requires_grad_()
         # α is learned in units of m, because the gate averages 1/m.
         alpha = tensor(np.zeros((log_odds.shape[1], m))).requires_grad_()
-        rationales = np.ones((len(alpha), by_column.shape[1]), bool)
+        rationales = np.tile(read := ~data.schema.blank, (len(alpha), 1))
 
         for alternation in range(self.alternations + 1):
             optimizer = torch.optim.Adam([gate, alpha], self.learning_rate, fused=True)
@@ -111,7 +111,7 @@ class PaperFitter:
             terms = [sparse.csr_array(gated * weights) @ by_column for weights in form.alpha]
             if alternation < self.alternations:
                 size = data.rationale_size or m
-                rationales = np.array(
+                rationales = read & np.array(
                     [top_of_proxy(each, q, size) for each, q in zip(terms, log_odds.T, strict=True)]
                 )
         return replace(form, sizes=np.sqrt([(each**2).mean(axis=0) for each in terms]))

@@ -42,7 +42,7 @@ class History:
         self.state = State(self.ledger)
         if self._facts.get("ledger_id") != self.state.id:
             raise LedgerError("This ledger is not the one that the model was distilled with.")
-        self.table = Table(X, self._facts["id_column"], fields=self._facts["fields"])
+        self.table = Table(X, self._facts["id_column"], fields=self.state.fields or self._facts["fields"])
         setup = self.state.setup(self.table)
         assert setup is not None
         self.plan = Plan(self.table, setup, self._facts["budget"], self.state.budget)

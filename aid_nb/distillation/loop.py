@@ -34,7 +34,8 @@ def rounds(run: Run, n_rounds: int | None = None) -> Iterator[Records]:
                 picks = np.arange(n)  # the candidates are in random order
                 if len(run.answered) >= 2 and n < len(left):
                     rng = np.random.default_rng([job.seed, 2, done])
-                    picks = job.sampler.choose(run.training_data(), job.candidates[left], n, rng)  # choose
+                    posterior = job.teacher.fit(run.training_data(), draft=True)  # refit
+                    picks = job.sampler.choose(posterior, job.candidates[left], n, rng)  # choose
                 run.commit(done, left, picks, n)
             start, done = done, min(end, len(run.chosen))
             yield run.planned(start, done)
@@ -96,7 +97,7 @@ def _preview(job: Job, black_box: Any) -> DryRun:
 @overload
 def distill(
     black_box: Any, X: Any, budget: int, *, rationale_size: int | None = ..., threshold: Any = ...,
-    holdout: float = ..., sampler: Any = ..., surrogate: Any = ..., task: str = ...,
+    holdout: float = ..., sampler: Any = ..., teacher: Any = ..., surrogate: Any = ..., task: str = ...,
     targets: Sequence[Any] | None = ..., queries: str = ..., holdout_queries: str | None = ...,
     id_column: Any = ..., fields: Any = ..., ignore: Any = ..., allow: Any = ..., groups: Any = ...,
     check: Callable[[Task, list[str]], Any] | None = ..., ledger: Any = ..., dry_run: Literal[False] = ...,
@@ -113,6 +114,7 @@ def distill(
     threshold: Any = 0.5,
     holdout: float = 0.2,
     sampler: Any = "auto",
+    teacher: Any = "auto",
     surrogate: Any = "auto",
     task: str = "auto",
     targets: Sequence[Any] | None = None,
@@ -148,6 +150,8 @@ def distill(
         The share of the budget kept for the certificate; 0 for none.
     sampler : "auto", "disagreement", "random" or an object
         How queries are chosen.
+    teacher : "auto", "gaussian_process", "network" or an object
+        How the answers are generalised to other records. "auto" chooses by the size of the job.
     surrogate : "auto", "paper" or an object
         The form that is fitted.
     task : "auto", "binary", "multilabel" or "multiclass"

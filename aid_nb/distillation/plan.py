@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..blackbox.fingerprints import is_code, record_keys
+from ..blackbox.fingerprints import record_keys
 from ..blackbox.ledger import Origin
 from ..blackbox.synthetic import make_up
 from .reserve import Reserve, draw_split, first_of_each
@@ -31,8 +31,7 @@ class Plan:
         reserved, self.others = draw_split(table.keys, table.patients, setup.holdout, setup.seed)
         self.reserve = Reserve(reserved, table.patients if setup.by_stays else None, setup.seed)
         self._holdout_size = max(1, round(setup.holdout * budget)) if setup.holdout else 0
-        X = table.X
-        dense = 1 if sparse.issparse(X) else sum(not is_code(t) for t in getattr(X, "dtypes", table.fields))
+        dense = 1 if sparse.issparse(table.X) else len(table.names) - len(table.codes)
         self._rows = int(np.clip(POOL_CELLS // max(dense, 1), 5_000, POOL_ROWS))
         self._wanted = 2 * max(budget, largest_budget)
 

@@ -31,6 +31,7 @@ from .plan import Plan
 from .reserve import first_of_each
 from .split import Records, Table
 from .state import Setup, State
+from ..method.teachers import make_teacher
 from ..method.training_data import TrainingData, check_limits
 from ..optimization import make_fitter
 
@@ -44,6 +45,7 @@ class Options:
     threshold: Any = 0.5
     holdout: float = 0.2
     sampler: Any = "auto"
+    teacher: Any = "auto"
     surrogate: Any = "auto"
     task: str = "auto"
     targets: Sequence[Any] | None = None
@@ -82,7 +84,8 @@ class Job:
     """`options` applied to `X`, continuing the run in `ledger` if there is one."""
 
     def __init__(self, X: Any, options: Options, ledger: Any = None) -> None:
-        self.options, self.sampler = options, make_sampler(options.sampler)
+        self.options = options
+        self.sampler, self.teacher = make_sampler(options.sampler), make_teacher(options.teacher)
         self.table = table = Table(X, options.id_column, options.ignore, options.fields)
         self._check_size(len(target_list(options.targets) or [None]))
         table.screen(options.allow)
@@ -181,7 +184,7 @@ class Run:
             pool=job.pool,
             asked=job.candidates[answered],
             probabilities=probabilities,
-            multiclass=task.exclusive,
+            task=task,
             thresholds=job.check_targets(task, self.client.targets),
             rationale_size=job.options.rationale_size,
             seed=job.seed,
@@ -191,9 +194,9 @@ class Run:
 
     def fit(self, data: TrainingData) -> Surrogate:
         """The surrogate for `data`, with a record of how it was made."""
-        job, client, setup = self.job, self.client, self.plan.setup
+        job, client, setup, sampler = self.job, self.client, self.plan.setup, self.job.options.sampler
         model = job.options.estimator(task=client.task, targets=client.targets, random_state=job.seed)
-        model.fit_evidence(data)
+        model.fit_data(data)
         classes = client.classes
         if client.task != "multilabel" and classes is not None and len(classes) == len(model.classes_):
             model.classes_ = classes
@@ -203,10 +206,10 @@ class Run:
             "holdout": setup.holdout,
             "queries": setup.queries,
             "holdout_queries": setup.holdout_queries,
-            "sampler": _name(job.options.sampler),
+            "sampler": sampler if isinstance(sampler, str) else type(sampler).__name__,
             "random_state": job.seed,
             "id_column": job.table.id_column,
-            "withheld": job.table.withheld,
+            "withheld": [name for name in job.table.withheld if name not in job.table.codes],
             "fields": job.table.fields,
             "pool_rows": len(job.table),
             "training_queries": len(self.chosen),
@@ -229,16 +232,17 @@ class Run:
         """Open the holdout, if there is one, and judge the `model` that was fitted to `data`."""
         if not len(holdout := self._holdout()):
             return None
-        answers, options = self.client.recall(holdout.keys), self.job.options
-        settings = repr(
-            (options.rationale_size, options.threshold, options.surrogate, model.task_, self.job.seed)
+        plan, task, risks = self.plan, model.task_type_, model.risks(holdout.rows)
+        answers = self.client.recall(holdout.keys)
+        settings: tuple[Any, ...] = (
+            model.rationale_size,
+            model.threshold,
+            model.surrogate,
+            model.task_,
+            model.random_state,
         )
-        call = digest(self.answered, np.isnan(answers), re.sub(r" at 0x\w+", "", settings))
-        look = self.state.look(call, digest(data.probabilities, answers))
-        unsampled = 0.0 if self.plan.covers == "synthetic rows" else self.plan.reserve.unsampled(len(holdout))
-        facts = model.thresholds_, model.targets_, model.task_type_, look, self.plan.covers, unsampled
-        return certify(answers, model.risks(holdout.rows), *facts)
-
-
-def _name(part: Any) -> str:
-    return part if isinstance(part, str) else type(part).__name__
+        settings += () if model.teacher == "auto" else (model.teacher,)  # as older ledgers digested them
+        call = digest(self.answered, np.isnan(answers), re.sub(r" at 0x\w+", "", repr(settings)))
+        look = self.state.look(call, digest(data.probabilities, answers, task.decide(risks, data.thresholds)))
+        unsampled = 0.0 if plan.covers == "synthetic rows" else plan.reserve.unsampled(len(holdout))
+        return certify(answers, risks, data.thresholds, model.targets_, task, look, plan.covers, unsampled)

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..blackbox.fingerprints import digest, record_keys
+from ..blackbox.fingerprints import digest, is_code, record_keys
 from ..blackbox.ledger import Origin
 from ..blackbox.screening import screen
 from ..core.partitions import each_partition, gather, in_fixed_order, is_partitioned, take_partitioned
@@ -69,6 +69,8 @@ class Table:
         self._kept = [position for position, name in enumerate(self.names) if name in wanted]
         self.fields = [self.names[position] for position in self._kept]
         self.withheld = [name for name in self.names if name not in wanted]
+        # A code's name may point to the one patient who has it.
+        self.codes = {str(name) for name, kind in getattr(self.X, "dtypes", {}).items() if is_code(kind)}
         self._id = None if self.id_column is None else self.names.index(self.id_column)
         read = partial(_read_keys, kept=self._kept, id_position=self._id)
         parts = gather(self.X, read) if self.partitioned else [read(self.X)]

@@ -45,6 +45,7 @@ class State:
 
     id = Fact[str]("id", "")
     budget = Fact[int]("budget", 0)  # the largest so far
+    fields = Fact[list[str]]("fields", [])  # that the run sends; older ledgers do not say
     chosen = Fact[list[int]]("chosen", [])  # positions among the candidates, in order
     looks = Fact[list[str]]("looks", [])  # a digest for each certificate given
     audited = Fact[list[int]]("audited", [])  # positions in the table
@@ -80,6 +81,7 @@ class State:
         with self.ledger.exclusive():
             if self.setup(table, setup) is None:
                 self._run = {"table": table.fingerprint(), "design": asdict(setup), "draw": draw}
+                self.fields = table.fields
             elif self._run["draw"] != draw:
                 raise LedgerError(
                     "This ledger's run drew other candidates from the same table. Resume it with the same "
