@@ -170,8 +170,7 @@ def test_a_wrapper_may_be_mended_after_a_failure_but_the_model_may_not_change():
     ledger = Ledger()
     with pytest.raises(ReplyError, match="got 43 rows"):
         QueryClient(lambda rows: first.predict_proba(rows[:17]), 60, ledger).ask(X)
-    with pytest.raises(LedgerError, match="fitted values differ"):
-        QueryClient(second, 60, ledger)
-    with pytest.warns(UserWarning, match="changed after it failed"):
-        QueryClient(first, 60, ledger).ask(X)
+    with pytest.raises(LedgerError, match="has changed"):
+        QueryClient(second, 60, ledger).ask(X)
+    QueryClient(first, 60, ledger).ask(X)
     assert ledger.spent() == len(ledger.answers) == 60

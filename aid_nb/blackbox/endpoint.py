@@ -7,13 +7,15 @@ __all__ = ['TOKEN_VARIABLE', 'EndpointError', 'Endpoint']
 
 # %% ../../nbs/blackbox/endpoint.ipynb #6e82e9e2
 import hashlib
+import itertools
 import json
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from http.client import responses
 from ipaddress import ip_address
 from typing import Any
@@ -25,7 +27,7 @@ from requests.adapters import HTTPAdapter
 from urllib3.util import Retry, parse_url
 
 from .protocols import OPEN_INFERENCE, PROBABILITIES, PROTOCOLS, Signature, read_version
-from .replies import ReplyError
+from .replies import ReplyError, blank_codes, has_fractions, read_reply
 
 TOKEN_VARIABLE = "AID_NB_TOKEN"
 
@@ -58,16 +60,29 @@ def _public_address(url: str, allow_http: bool) -> str:
     return parts._replace(query=query, fragment=None).url
 
 # %% ../../nbs/blackbox/endpoint.ipynb #fff22906
-class _Retry(Retry):
-    def get_retry_after(self, response: Any) -> float | None:
-        wait = super().get_retry_after(response)
-        if wait and wait > self.backoff_max:
-            raise _LongWait(wait)
-        return wait
-
-
 class _LongWait(Exception):
     pass
+
+
+def _adapter(retries: int, max_wait: float, sending: Callable[[], Any]) -> HTTPAdapter:
+    """Calls `sending` before each try, whether urllib3 or an `auth` handler is the one to repeat it."""
+
+    class Backoff(Retry):
+        def sleep(self, response: Any = None) -> None:
+            if response is not None and (wait := self.get_retry_after(response) or 0) > max_wait:
+                raise _LongWait(wait)
+            super().sleep(response)
+            if response is not None:  # otherwise no connection was made, and nothing left
+                sending()
+
+    class Adapter(HTTPAdapter):
+        def send(self, *args: Any, **kwargs: Any) -> requests.Response:
+            sending()
+            return super().send(*args, **kwargs)
+
+    again: dict[str, Any] = {"allowed_methods": None, "status_forcelist": {429, *range(500, 600)}}
+    waits: dict[str, Any] = {"backoff_factor": 0.5, "backoff_max": max_wait}
+    return Adapter(max_retries=Backoff(retries, read=False, other=0, raise_on_status=False, **again, **waits))
 
 
 _ADVICE = {
@@ -189,19 +204,21 @@ class Endpoint:
             count = max(1, min(count - 1, count * self.max_bytes // size))
         return count
 
-    def __call__(self, rows: Any) -> Any:
-        """Send one request, and give the scores in its reply. The client is the one to call this."""
+    def __call__(self, rows: Any, again: Callable[[], Any] = lambda: None) -> Any:
+        """Send one request, and give the scores in its reply. `again` is called before each repeat of it."""
         if self.rows_per_request(rows) < np.shape(rows)[0]:
             raise ValueError("These records do not fit in one request. Lower batch_size.")
-        response = self._send("POST", self._url, self._body(rows))
+        tries = itertools.count()
+        post = partial(self._send, "POST", self._url, sending=lambda: next(tries) and again())
+        response = post(self._body(rows))
         if self._is_guessing and response.status_code in (400, 404, 422, 500):
-            response = self._send("POST", self._url, self._body(rows, output=None))
+            response = post(self._body(rows, output=None))
             if response.status_code == 200:
                 self._signature = replace(self._signature, output=None)
         if response.status_code != 200:
             raise EndpointError(f"{self.address}: {_refusal(response, self.token_env or TOKEN_VARIABLE)}")
         self._is_guessing = False
-        return self._read(response)
+        return self._read(response, np.shape(rows)[0])
 
     def _read_metadata(self) -> None:
         "An Open Inference model may declare its inputs and outputs. If not, MLServer's name is tried first."
@@ -238,21 +255,13 @@ class Endpoint:
             request.headers[self.token_header] = token if bare else f"Bearer {token}"
         return request
 
-    def _send(self, method: str, url: str, body: bytes | None = None) -> requests.Response:
-        retry = _Retry(
-            total=self.retries,
-            read=False,
-            other=0,
-            allowed_methods=None,
-            status_forcelist={429, *range(500, 600)},
-            backoff_factor=0.5,
-            backoff_max=self.max_wait,
-            raise_on_status=False,
-        )
+    def _send(
+        self, method: str, url: str, body: Any = None, sending: Any = lambda: None
+    ) -> requests.Response:
         with requests.Session() as session:
             session.trust_env = self.address.startswith("https:")
-            session.mount("http://", HTTPAdapter(max_retries=retry))
-            session.mount("https://", HTTPAdapter(max_retries=retry))
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, _adapter(self.retries, self.max_wait, sending))
             try:
                 return session.request(
                     method,
@@ -271,7 +280,7 @@ class Endpoint:
                 trouble = next(text for kind, text in _TROUBLES.items() if isinstance(error, kind))
         raise EndpointError(f"{self.address}: {trouble}")
 
-    def _read(self, response: requests.Response) -> Any:
+    def _read(self, response: requests.Response, n: int) -> Any:
         protocol = PROTOCOLS[self.protocol]
         try:
             reply = json.loads(response.content)
@@ -283,7 +292,7 @@ class Endpoint:
         self.version = (
             response.headers.get(self.version_header) if self.version_header else read_version(reply)
         )
-        if not self._has_warned and _are_labels(scores):
+        if not self._has_warned and _are_labels(scores, n):
             self._has_warned = True
             warnings.warn(
                 f"{self.address} returned class labels, not probabilities. A surrogate needs many more "
@@ -293,9 +302,8 @@ class Endpoint:
         return scores
 
 
-def _are_labels(scores: Any) -> bool:
-    cells = np.array(list(scores.values()) if isinstance(scores, dict) else scores, dtype=object).ravel()
-    numbers = pd.to_numeric(pd.Series([cell for cell in cells if np.isscalar(cell)]), errors="coerce")
+def _are_labels(scores: Any, n: int) -> bool:
+    values = blank_codes(read_reply(scores, n).values)
     # A few records may all have a risk of exactly 0.0 or 1.0; ten seldom do.
-    whole = len(numbers) > 0 and bool((numbers.fillna(0) % 1 == 0).all())
-    return whole and (len(numbers) >= 10 or not any(isinstance(cell, float) for cell in cells))
+    needed = 10 if re.search(r"\d\.", str(scores)) else 1
+    return pd.notna(values).sum() >= needed and not has_fractions(values)

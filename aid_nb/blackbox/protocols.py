@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .replies import ReplyError
+from .replies import ReplyError, by_record
 from ..core.rows import column_names
 
 Json = dict[str, Any]
@@ -133,30 +133,51 @@ def _is_text(dtype: Any) -> bool:
 PROBABILITIES = ("predict_proba", "probabilities", "probability", "output_probability", "proba", "probs")
 
 
+_CLASSES = ("classes", "labels", "class_names", "all_classes", "displayNames")
+_SCORES = ("scores", "confidences", "predictions", *PROBABILITIES)
+
+
+def _by_class(row: Any) -> Any:
+    """A row's scores under the class names that come with them. Each row may rank them in its own order."""
+    if isinstance(row, list) and row and isinstance(row[0], dict):
+        return dict(sorted((each["label"], each["score"]) for each in row))
+    names, scores = ([row[key] for key in keys if key in row] for keys in (_CLASSES, _SCORES))
+    if names and scores and np.ndim(names[0]) == 1 and np.shape(names[0]) == np.shape(scores[0]):
+        return dict(sorted(zip(names[0], scores[0], strict=True)))
+    return row
+
+
 def _choose(outputs: Mapping[str, Any], output: str | None) -> Any:
     if output and output not in outputs:
         raise ReplyError(f"The reply has no output {output!r}; it has {list(outputs)}.")
-    chosen = [output] if output else [name for name in outputs if name.lower() in PROBABILITIES]
+    chosen = [output] if output else [name for name in outputs if str(name).lower() in PROBABILITIES]
     if chosen or len(outputs) == 1:
-        return _rows_of_scores(outputs[(chosen or list(outputs))[0]], None)
+        return _named(_rows_of_scores(outputs[(chosen or list(outputs))[0]], None), outputs)
     return dict(outputs)
+
+
+def _named(scores: Any, reply: Any) -> Any:
+    """A matrix of scores under the class names that the reply lists, once or for every row."""
+    listed = [np.atleast_2d(reply[key])[0] for key in _CLASSES if isinstance(reply, dict) and key in reply]
+    if listed and not isinstance(scores, pd.DataFrame | dict):
+        table = pd.DataFrame(by_record(scores))
+        return table.set_axis(listed[0], axis=1) if table.shape[1] == len(set(listed[0])) > 1 else scores
+    return scores
 
 
 def _rows_of_scores(predictions: Any, output: str | None) -> Any:
     if isinstance(predictions, dict):
         return _choose(predictions, output)
-    if not isinstance(predictions[0], dict):
-        return predictions
-    if {"classes", "scores"} <= predictions[0].keys():  # each row may rank the classes in its own order
-        predictions = [dict(sorted(zip(row["classes"], row["scores"], strict=True))) for row in predictions]
-    table = pd.DataFrame(predictions)
+    rows = [_by_class(row) if isinstance(row, dict | list) else row for row in predictions]
+    if not isinstance(table := by_record(rows), pd.DataFrame):
+        return table if isinstance(predictions, list) else predictions
     chosen = _choose(table.to_dict("list"), output)
     return table if isinstance(chosen, dict) else chosen
 
 
 def read_predictions(reply: Any, output: str | None) -> Any:
     """The scores in a reply of the `predictions` form. Azure ML and older MLflow send them bare."""
-    return _rows_of_scores(reply["predictions"] if isinstance(reply, dict) else reply, output)
+    return _named(_rows_of_scores(reply["predictions"] if isinstance(reply, dict) else reply, output), reply)
 
 
 def read_tensors(reply: Any, output: str | None) -> Any:

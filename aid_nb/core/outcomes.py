@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .rows import Array, Rows, column_names
+from .labels import Labels, match, read_classes, read_events
+from .rows import Array, Rows, as_pandas, column_names
 
 # %% ../../nbs/core/outcomes.ipynb #501b329c
 def beside(X: Rows, columns: Any, name: str) -> pd.DataFrame:
     """`columns` as a data frame whose rows are in the order of `X`. Errors call it `name`."""
+    columns = as_pandas(columns)
     if np.ndim(columns) == 0 and not isinstance(columns, dict):
         raise ValueError(f"{name} must hold a value for each row of X, got {columns!r}.")
-    frame = pd.DataFrame(columns)
+    frame = pd.DataFrame(columns.to_pandas() if hasattr(columns, "to_pandas") else columns)
     if len(frame) != X.shape[0]:
         raise ValueError(f"{name} has {len(frame):,} rows, but X has {X.shape[0]:,}.")
     labelled = isinstance(X, pd.DataFrame) and isinstance(columns, pd.Series | pd.DataFrame)
@@ -33,33 +35,28 @@ def beside(X: Rows, columns: Any, name: str) -> pd.DataFrame:
     return frame.astype({n: t.subtype for n, t in frame.dtypes.items() if isinstance(t, pd.SparseDtype)})
 
 # %% ../../nbs/core/outcomes.ipynb #2143aa3a
-_WORDS = {"1": 1.0, "true": 1.0, "yes": 1.0, "y": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "n": 0.0}
-
-
-def _look_up(column: pd.Series, meanings: dict[str, float], allowed: str) -> Array:
-    positions, distinct = pd.factorize(column)
-    words = [str(value).strip().lower().removesuffix(".0") for value in distinct]
-    if strange := [word for word in words if word and word not in meanings]:
-        raise ValueError(f"y must hold {allowed}, but {len(strange)} of its distinct values are neither.")
-    return np.array([*(meanings.get(word, np.nan) for word in words), np.nan])[positions]
-
-
-def read_outcomes(y: Any, X: Rows, targets: Sequence[str], multiclass: bool = False) -> Array:
-    """The outcomes as a (rows, targets) array of 0 and 1, with NaN where one is unknown."""
-    frame = beside(X, y, "y")
+def read_outcomes(
+    y: Any, X: Rows, targets: Sequence[str], multiclass: bool = False, classes: Labels | None = None
+) -> Array:
+    """The outcomes as (rows, targets) of 0 and 1, with NaN where one is unknown. `classes` are the model's."""
+    frame, places = beside(X, y, "y"), np.arange(len(targets))
     if multiclass and frame.shape[1] == 1:
-        classes = {str(k): float(k) for k in range(len(targets))}
-        classes |= {name.lower().removesuffix(".0"): float(k) for k, name in enumerate(targets)}
-        found = _look_up(frame.iloc[:, 0], classes, f"one of the classes {list(targets)} or its number")
-        return np.where(np.isnan(found)[:, None], np.nan, found[:, None] == np.arange(len(targets)))
-    if not (isinstance(y, pd.Series | pd.DataFrame | dict) and set(frame) & set(targets)):
+        if (found := read_classes(frame.iloc[:, 0], targets, classes, places)) is None:
+            raise ValueError(f"y must hold one of the classes {list(targets)} or its number.")
+        return np.where(np.isnan(found[0])[:, None], np.nan, found[0][:, None] == places)
+    names = [] if list(frame) == [str(j) for j in range(frame.shape[1])] else list(frame)
+    columns = match(targets, names)
+    if set(columns) == {None}:
         if frame.shape[1] != len(targets):
             raise ValueError(f"y has {frame.shape[1]} column(s). Name them after targets: {list(targets)}.")
-        frame.columns = pd.Index(targets)
-    allowed = "1 (true, yes) or 0 (false, no)"
-    outcomes = np.column_stack(
-        [_look_up(c, _WORDS, allowed) for _, c in frame.reindex(columns=targets).items()]
-    )
+        columns = places.tolist()
+    pair = classes if len(targets) == 1 else None
+    outcomes = np.full((len(frame), len(targets)), np.nan)
+    for place, column in enumerate(columns):
+        if column is not None:
+            outcomes[:, place] = read_events(frame.iloc[:, column], targets[place], pair)
+    if pair is not None and match(names, pair) == [0] and not read_classes(frame.iloc[:, 0], pair):
+        outcomes = 1 - outcomes
     if np.isnan(outcomes).all():
         raise ValueError("y holds no outcome: every value is missing.")
     return outcomes
