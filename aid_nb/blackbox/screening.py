@@ -44,7 +44,7 @@ def _suspect_numbers(numbers: Array, n_rows: int, clinical: bool, own: bool, wid
         return False
     low, middle, high = np.quantile(np.abs(distinct), [0.05, 0.5, 0.95])
     width = width or (len(f"{high:.0f}") if len(f"{low:.0f}") == len(f"{high:.0f}") else 0)
-    if width >= 8 or (middle > 1e7 and high < 10 * middle):
+    if width >= 7 + clinical or (middle > 1e7 and high < 10 * middle):
         return True
     if len(distinct) < ENOUGH:
         return width >= 5 and not clinical
@@ -61,7 +61,7 @@ def _suspect_numbers(numbers: Array, n_rows: int, clinical: bool, own: bool, wid
         )
         return bool(distinct[0] <= 1 and span < 1.1 * len(distinct) and regular)
     pairs = counts @ (counts - 1)  # of rows that agree
-    if (width >= 4 and high < 1.3 * low) or (
+    if (width >= 4 and (high < 1.3 * low or span < 1.1 * len(distinct))) or (
         width >= 5 and pairs > len(numbers) * (0.5 + 10 * len(numbers) / span)
     ):
         return True  # a district's postcodes; or long numbers that come back far more often than by chance
@@ -92,7 +92,7 @@ _DATE = (
     r"(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-]\d\d?[/.-](?:\d\d){1,2}|(?:18|19|2[012])\d\d[01]\d[0-3]\d(?:\d{6})?"
     r"|(?:\d\d?[ -]?[A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?,)[ -]?(?:\d\d){1,2})(?:[ T]\d\d?:.{2,24})?"
 )
-_MEASUREMENT = r"[<>=≤≥$€£]* ?-?\d{1,6}(?:,\d{3})*(?:[.,]\d+|[/:-]\d{1,3})?(?:[eE][-+]?\d+)?(?: ?[a-zµ%°][a-zA-Z/\d]{0,7})?"
+_MEASUREMENT = r"[<>=≤≥$€£]* ?-?\d{1,6}(?:,\d{3})*(?:[.,]\d+|[/:]\d{1,3})?(?:[eE][-+]?\d+)?(?: ?[a-zµ%°][a-zA-Z/\d]{0,7})?"
 _CODE = r"(?i)[a-z]\d[\da-z](?:\.[\da-z]{1,4}|\d?-*)|[ev]?\d{2,5}-*|[a-z]\d\d[a-z]{2}\d\d|\d{1,5}-\d"  # ICD, ATC, LOINC
 _LONG_CODE = (
     r"[A-Z]\d[\dA-Z]{1,5}|[\dBCDFGHX][\dA-HJ-NP-Z]{5}[Z0-3X]"  # ICD-10 without its dot, and its procedures
@@ -124,15 +124,8 @@ def _suspect_words(counts: pd.Series, clinical: bool, own: bool) -> str | None:
         and not (own and effective > 1000)
     ):
         return None
-    limit = (
-        400
-        if clinical
-        else 15
-        if own
-        else 30
-        if lengths.median() > 4 or not labels.str.contains(r"\d").any()
-        else 400
-    )
+    short = lengths.median() <= 5 and labels.str.contains(r"\d").mean() > 0.9  # such as beds, or local codes
+    limit = 400 if clinical or (short and lengths.median() <= 3) else 15 if own else 150 if short else 30
     return "is different for most patients" if effective > limit else None
 
 # %% ../../nbs/blackbox/screening.ipynb #14a98079
@@ -159,8 +152,8 @@ _CODES = re.compile(
     r"icd|diag|\b(dx|px|atc|proc|gsn)\b|procedure|cpt|hcpcs|drg|ndc|loinc|snomed|rxnorm|drug|medication|itemid"
 )
 _CLINICAL = re.compile(
-    r"cost|charge|price|amount|paid|income|salary|weight|platelet|load|dos(e|age)|volume|output|steps|strength|level|total|score"
-    r"|specialty|country|language|organism|\b(count|[wr]bc|plt|days?|hours?|minutes?|seconds|time|ml|mg|g|ward|unit)\b"
+    r"cost|charge|price|amount|paid|income|salary|weight|platelet|load|dos(e|age)|volume|output|steps|strength|follow|rank|length|duration|level|total|score"
+    r"|specialty|country|language|organism|\b(count|[wr]bc|plt|days?|hours?|minutes?|seconds|time|ml|mg|g|ward|los)\b"
 )
 
 
@@ -191,7 +184,7 @@ def suspicion(column: pd.Series, n_rows: int, patients: Any = None) -> str | Non
             (numbers != numbers.round()).any() and not _CONTACT_NAME.search(name)
         ):
             return None  # empty, a flag or a measurement
-    points, distinct = pd.factorize(values.astype(str) if kind == "category" else values)
+    points, distinct = pd.factorize(values.astype(object).map(str) if kind == "category" else values)
     labels = pd.Series([as_label(each).strip()[:1000] for each in distinct.tolist()], dtype=object)
     if values.dtype.kind == "m" or (len(labels) <= 2 and not (labels.str.len() > 5).any()):
         return None
@@ -206,7 +199,7 @@ def suspicion(column: pd.Series, n_rows: int, patients: Any = None) -> str | Non
 
 def _suspect_values(labels: pd.Series, points: Array, name: str, n_rows: int, own: bool) -> str | None:
     coded = bool(_CODES.search(name))
-    clinical = coded or bool(_CLINICAL.search(name))
+    clinical = coded or bool(_CLINICAL.search(name) and not re.search(f" {_NUMBER}$", name))
     if labels.str.contains(_CONTACT).any():
         return "holds e-mail addresses, phone or social security numbers"
     if labels.str.fullmatch(_DATE).mean() > 0.9:
@@ -214,7 +207,7 @@ def _suspect_values(labels: pd.Series, points: Array, name: str, n_rows: int, ow
         if np.isfinite(days).mean() > 0.8:
             return "holds dates of birth" if _suspect_dates(days[np.isfinite(days)], own) else None
     # Numbers may be text, and share a prefix or separators: MRN-004211, 020 7946 0123.
-    forms = labels.str.replace(r"\d+", "0", regex=True)
+    forms = labels.str.replace(r"^-\d+|\d+", "0", regex=True)
     alike = (forms == (form := forms.mode()[0])).to_numpy()
     if alike.mean() > 0.9 and (
         form == "0" or ("0" in form and not labels.str.fullmatch(_MEASUREMENT).mean() > 0.9)
@@ -223,7 +216,9 @@ def _suspect_values(labels: pd.Series, points: Array, name: str, n_rows: int, ow
         widths, numbers = digits[alike].str.len(), digits.astype(float).to_numpy()[points[alike[points]]]
         width = int(widths.max()) if widths.nunique() == 1 else 0
         serial = len(numbers) >= ENOUGH and np.ptp(numbers) < 2 * n_rows and len(numbers) == alike.sum()
-        if (serial or not coded) and _suspect_numbers(numbers, n_rows, clinical, own, width):
+        if (serial or not (coded or form.count(".") == 1)) and _suspect_numbers(
+            numbers, n_rows, clinical, own, width
+        ):
             return "holds serial numbers or postcodes"
         clinical |= form.count(" ") < 2  # numbered labels, such as wards
     if labels.str.fullmatch(rf"{_MEASUREMENT}|-?\d+" + coded * r"|(?=.*\d)\S{1,8}").mean() > 0.9:

@@ -80,7 +80,9 @@ IDENTIFIERS = {
     "zip of a region": lambda r, n: zipf(r, r.integers(60_000, 63_000, 200), n),
     "zip text": lambda r, n: text("{:05}", zipf(r, r.integers(1000, 99_999, 400), n, 0.6)),
     "zip+4": lambda r, n: text("{}-{:04}", r.integers(10_000, 10_300, n), r.integers(9999, size=n)),
-    "british postcode": lambda r, n: text("LS{} {}{}{}", *r.integers(1, 10, (2, n)), letters(r, n), letters(r, n)),
+    "british postcode": lambda r, n: text(
+        "LS{} {}{}{}", *r.integers(1, 10, (2, n)), letters(r, n), letters(r, n)
+    ),
     "dutch postcode": lambda r, n: text("{} {}{}", r.integers(1000, 1100, n), letters(r, n), letters(r, n)),
     "phone": lambda r, n: text("+49 30 {}", r.integers(10**6, 10**7, n)),
     "phone in pairs": lambda r, n: text("06 {} {} {} {}", *r.integers(10, 99, (4, n))),
@@ -89,7 +91,13 @@ IDENTIFIERS = {
     "address": lambda r, n: text("{} {} Road", r.integers(1, 200, n), words(r, n, length=2)),
     "german address": lambda r, n: text("{}str. {}", words(r, n, length=2), r.integers(1, 90, n)),
     "note": lambda r, n: text("{} lives alone", words(r, n)),
-    "rare note": lambda r, n: np.where(r.random(n) < 0.4, text("Tochter {} ruft am Abend an", words(r, n)), "-"),
+    "rare note": lambda r, n: np.where(
+        r.random(n) < 0.4, text("Tochter {} ruft am Abend an", words(r, n)), "-"
+    ),
+    "unit_number": lambda r, n: r.integers(3_000_000, 3_400_000, n),
+    "study_subject": lambda r, n: text("{:02}-{:03}", np.arange(n) % 7 + 1, np.arange(n) // 7),
+    "raw_key": lambda r, n: [r.bytes(8) for _ in range(n)],
+    "growing_register": lambda r, n: (9e6 * r.beta(3, 1, n)).astype(int),
 }
 
 # Each gives one value for each of n stays, under its usual name.
@@ -145,10 +153,16 @@ INNOCENT = {
     "disposition": lambda r, n: zipf(r, text("Discharged to a home of type {}", letters(r, 18)), n),
     "admitted": lambda r, n: dates(r, n, "2015", 3000),
     "admitted_text": lambda r, n: dates(r, n, "2022", 700).strftime("%d/%m/%Y"),
-    "admitted_at": lambda r, n: pd.Timestamp("2023", tz="UTC") + pd.to_timedelta(r.integers(3e7, size=n), "s"),
+    "admitted_at": lambda r, n: (
+        pd.Timestamp("2023", tz="UTC") + pd.to_timedelta(r.integers(3e7, size=n), "s")
+    ),
     "month": lambda r, n: dates(r, n, "2018", 2000).to_period("M").to_timestamp(),
     "arrival": lambda r, n: text("{:02}:{:02}", r.integers(24, size=n), r.integers(60, size=n)),
     "waited": lambda r, n: pd.to_timedelta(r.integers(10**5, size=n), "s"),
+    "ops": lambda r, n: zipf(r, text("5-{}.{}", r.integers(100, 999, 300), r.integers(9, size=300)), n),
+    "hrg": lambda r, n: zipf(
+        r, text("{}{}{:02}Z", letters(r, 200), letters(r, 200), r.integers(60, size=200)), n
+    ),
 }
 SIZES = [(60, 1), (60, 3), (60, 12), (1000, 1), (1000, 3), (1000, 12)]  # patients, and stays each
 
