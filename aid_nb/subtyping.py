@@ -6,6 +6,7 @@
 __all__ = ['MOST_FEATURES', 'MOST_SEARCHED', 'MOST_EMBEDDED', 'Subtypes', 'subtype']
 
 # %% ../nbs/06_subtyping.ipynb #f67b768e
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,14 +14,48 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .core.cuts import round_cut, show_cut
+from .core.features import Feature, kind_of
+from .core.floors import MIN_COUNT
 from .core.rows import Array, Rows, as_rows
 from .distillation.estimator import Surrogate
+from .distillation.patients import inputs_of, one_row_each, patients_of, public_features
+from .distillation.tables import shown_columns
 from .method.design import dense_columns
-from .subtypes.clustering import MAX_CLUSTERS, MIN_SIZE, Clustering, find_clusters, shuffle_within
+from .subtypes.clustering import MAX_CLUSTERS, Clustering, find_clusters, shuffle_within
 from .subtypes.rule import Rationales, SubtypeRule
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# %% ../nbs/06_subtyping.ipynb #85e6c3fb
+def _conditions(feature: Feature, column: pd.Series) -> dict[str, Array]:
+    """Each condition that a feature offers, and the rows of `column` that meet it."""
+    values = feature.encode(column)
+    if feature.kind == "category":
+        conditions = {label: values == point for point, label in enumerate(feature.labels()[:-1])}
+    elif np.isin(feature.knots, (0, 1)).all() and np.isin(values[~np.isnan(values)], (0, 1)).all():
+        conditions = {"no": values == 0, "yes": values == 1}
+    else:
+        if feature.kind == "date" and kind_of(column) != "date":
+            column = pd.to_datetime(column, format="ISO8601", utc=True)
+        distinct, conditions = np.unique(values[np.isfinite(values)]), {}
+        for above in np.setdiff1d(distinct.searchsorted(feature.knots), [0, len(distinct)]):
+            text = show_cut(cut := round_cut(distinct[above - 1], distinct[above], column), column)
+            conditions |= {f"≤ {text}": values <= cut, f"> {text}": values > cut}
+    return conditions | {"(missing)": np.isnan(values)}
+
+
+def _marking(feature: Feature, column: pd.Series, labels: Array) -> Iterator[tuple[int, str, float, float]]:
+    """For each subtype, the condition that most sets it apart, and its share there and elsewhere."""
+    conditions = _conditions(feature, column)
+    met = np.array(list(conditions.values()))
+    for subtype in np.unique(labels).tolist() if labels.any() else []:
+        inside, outside = met[:, labels == subtype], met[:, labels != subtype]
+        allowed = np.minimum(inside.sum(axis=1), (~met).sum(axis=1)) >= MIN_COUNT
+        best = np.argmax(np.where(allowed, inside.mean(axis=1) - outside.mean(axis=1), -1))
+        if allowed[best]:
+            yield subtype, list(conditions)[best], inside[best].mean(), outside[best].mean()
 
 # %% ../nbs/06_subtyping.ipynb #b087a53d
 MOST_FEATURES = 50
@@ -35,15 +70,16 @@ class Subtypes(SubtypeRule):
     Attributes
     ----------
     labels : array
-        Each patient's subtype; all 0 when there are no stable subtypes.
+        Each row's subtype; all 0 when there are no stable subtypes.
     contributions : DataFrame
-        Each patient's local rationale.
+        Each row's local rationale.
     """
 
     clustering: Clustering
     contributions: pd.DataFrame
-    values: Array  # the rationale's encoded columns
     labels: Array
+    sample: Array  # the position of one row of each patient, in random order
+    data: pd.DataFrame  # the rationale's columns in those rows
     seed: int
 
     @property
@@ -72,44 +108,23 @@ class Subtypes(SubtypeRule):
     @property
     def verdict(self) -> str:
         """The finding in one sentence."""
-        found = f"subtypes of {self.target} among {len(self.labels):,} patients"
+        found = f"subtypes of {self.target} among {len(self.sample):,} patients"
         if self.stable:
             return f"{self.n_subtypes} stable {found}; stability under resampling is at least {self.stability:.2f}."
         return f"No stable {found}: {self.clustering.objection}."
-
-    def _describe(self, j: int, inside: Array) -> tuple[str, float, float]:
-        """The condition on feature `j` that most sets a subtype apart, and its share inside and outside."""
-        feature = self.rationales.model.schema_.features[self.rationales.columns[j]]
-        points, labels = feature.locate(self.values[:, j])[0], feature.labels()
-        shares = np.array(
-            [np.bincount(points[side], minlength=feature.size) / side.sum() for side in (inside, ~inside)]
-        )
-        if feature.kind == "category" or len(feature.knots) <= 2:
-            flag = np.array_equal(feature.knots, [0, 1])
-            conditions = ["no", "yes", "(missing)"] if flag else [str(label) for label in labels]
-        else:
-            below, known = shares[:, :-2].cumsum(axis=1), shares[:, :-1].sum(axis=1, keepdims=True)
-            shares = np.column_stack([below, known - below, shares[:, -1]])
-            conditions = [f"{sign} {label}" for sign in "<≥" for label in labels[1:-1]] + ["(missing)"]
-        best = np.argmax(shares[0] - shares[1])
-        return conditions[best], shares[0, best], shares[1, best]
 
     def top_codes(self, n: int = 5) -> pd.DataFrame:
         """Up to `n` features that mark each subtype, with the share of its patients and of the others who match.
 
         `contribution` is the subtype's mean contribution less the others', in log-odds.
         """
-        rows = []
-        for subtype in np.unique(self.labels) if self.labels.any() else []:
-            inside = self.labels == subtype
-            excess = self.contributions[inside].mean() - self.contributions[~inside].mean()
-            rows += [
-                (subtype, name, *self._describe(j, inside), excess[name])
-                for j, name in enumerate(excess.index)
-            ]
-        table = pd.DataFrame(
-            rows, columns=["subtype", "feature", "value", "share", "share_elsewhere", "contribution"]
-        )
+        labels, contributions, rows = self.labels[self.sample], self.contributions.iloc[self.sample], []
+        for j, (name, column) in zip(self.rationales.columns, self.data.items(), strict=True):
+            for subtype, *mark in _marking(self.rationales.model.schema_.features[j], column, labels):
+                inside, phi = labels == subtype, contributions[name]
+                rows.append((subtype, name, *mark, phi[inside].mean() - phi[~inside].mean()))
+        columns = ["subtype", "feature", "value", "share", "share_elsewhere", "contribution"]
+        table = pd.DataFrame(rows, columns=columns)
         # What patients have says more than what they lack, so an absent code comes after any common present one.
         lead = table.share - table.share_elsewhere
         matters = table.contribution.abs() >= table.contribution.abs().max() / 20
@@ -128,7 +143,7 @@ class Subtypes(SubtypeRule):
 
     def summary(self) -> pd.DataFrame:
         """A row for each subtype: its size, its stability and its leading features."""
-        sizes = np.bincount(self.labels, minlength=self.n_subtypes)
+        sizes = np.bincount(self.labels[self.sample])
         table = {"patients": sizes, "share": sizes / sizes.sum(), "stability": self.clustering.stability}
         marked_by = ["; ".join(marks) for marks in self._marks(3)]
         return pd.DataFrame(table).assign(marked_by=marked_by).rename_axis("subtype").reset_index()
@@ -138,9 +153,8 @@ class Subtypes(SubtypeRule):
         """t-SNE coordinates and subtypes of up to 10,000 patients, indexed by position. Computed on first use."""
         from openTSNE import TSNE
 
-        rng = np.random.default_rng(self.seed)
-        shown = np.sort(rng.permutation(len(self.labels))[:MOST_EMBEDDED])
-        points = self.contributions.to_numpy()[shown]
+        rng, shown = np.random.default_rng(self.seed), np.sort(self.sample[:MOST_EMBEDDED])
+        points = self.contributions.to_numpy()[shown].clip(*np.asarray(self.partition.limits))
         # Many patients have identical codes; a little noise gives each their own dot.
         points = points + rng.normal(0, 0.25 * points.std(axis=0) + 1e-9, points.shape)
         method = "bh" if len(points) < 3_000 else "fft"
@@ -158,9 +172,14 @@ class Subtypes(SubtypeRule):
         """The local rationales of a sample of patients, grouped by subtype."""
         from aid_nb.plots.subtypes import plot_heatmap
 
-        order = np.argsort(self.labels, kind="stable")
+        order = self.sample[np.argsort(self.labels[self.sample], kind="stable")]
         shown = order[np.linspace(0, len(order) - 1, min(n_patients, len(order))).astype(int)]
-        spread = self.contributions.std().sort_values(ascending=False)
+        spread = (
+            self.contributions.iloc[order]
+            .clip(*np.asarray(self.partition.limits))
+            .std()
+            .sort_values(ascending=False)
+        )
         varying = spread.index[spread >= spread.max() / 50]
         features = list(dict.fromkeys([*self.top_codes(3).feature, *varying]))[:n_features]
         return plot_heatmap(self.contributions[features].iloc[shown], self.labels[shown], self._title, ax)
@@ -182,41 +201,45 @@ def subtype(
     target: Any = None,
     *,
     n_subtypes: int | None = None,
+    id_column: str | None = None,
     random_state: int | None = 0,
 ) -> Subtypes:
     """Find subtypes among `X`, the patients who have the disease `target`.
 
-    The number is chosen from the data. Naming it as `n_subtypes` gives that many groups, stable or not.
+    The number is chosen from the data. Naming it as `n_subtypes` gives that many groups, stable or not, less
+    any that hold too few patients. `id_column` names the patient; by default it is the one given to `distill`.
     """
     position, X = model.target_position(target), as_rows(X)
     if n_subtypes is not None and n_subtypes not in range(2, MAX_CLUSTERS + 1):
-        raise ValueError(
-            f"n_subtypes must be None or a whole number from 2 to {MAX_CLUSTERS}, got {n_subtypes!r}."
-        )
-    if X.shape[0] < (needed := MIN_SIZE * (n_subtypes or 2)):
-        raise ValueError(f"Finding subtypes needs at least {needed} patients, got {X.shape[0]}.")
-    rationales = Rationales(model, position, model.form_.columns(position))
-    if not len(rationales.columns):
+        raise ValueError(f"n_subtypes must be None or from 2 to {MAX_CLUSTERS}, got {n_subtypes!r}.")
+    patients, X, rng = (
+        patients_of(model, X, id_column),
+        inputs_of(model, X)[0],
+        np.random.default_rng(random_state),
+    )
+    sample, seed = one_row_each(patients, rng), int(rng.integers(2**31))
+    if len(sample) < (needed := MIN_COUNT * (n_subtypes or 2)):
+        raise ValueError(f"Finding subtypes needs at least {needed} patients, got {len(sample)}.")
+    named = {feature.name for feature in public_features(model, X, patients).values()}
+    columns = np.array([j for j in model.form_.columns(position) if model.schema_.names[j] in named])
+    if not len(columns):
         raise ValueError(
             f"The rationale of {model.targets_[position]!r} is empty: no feature moves its risk."
         )
-    rng = np.random.default_rng(random_state)
-    searched, seed = rng.permutation(X.shape[0])[:MOST_SEARCHED], int(rng.integers(2**31))
-    if len(rationales.columns) > MOST_FEATURES:
+    rationales, searched = Rationales(model, position, columns), sample[:MOST_SEARCHED]
+    if len(columns) > MOST_FEATURES:
         spread = rationales(rationales.read(X)[searched]).std(axis=0)
-        rationales = replace(
-            rationales, columns=rationales.columns[np.sort(np.argsort(-spread)[:MOST_FEATURES])]
-        )
+        rationales = replace(rationales, columns=columns[np.sort(np.argsort(-spread)[:MOST_FEATURES])])
 
     values = rationales.read(X)
-    contributions, sample = rationales(values), dense_columns(values[searched], np.arange(values.shape[1]))
+    contributions, dense = rationales(values), dense_columns(values[searched], np.arange(values.shape[1]))
     clustering = find_clusters(
         contributions[searched],
-        lambda rng, groups: rationales(shuffle_within(sample, groups, rng)),
+        lambda rng, groups: rationales(shuffle_within(dense, groups, rng)),
         n_subtypes and int(n_subtypes),
         seed,
     )
     table = pd.DataFrame(contributions, X.index if isinstance(X, pd.DataFrame) else None, rationales.names)
-    own = dense_columns(values, pd.Index(rationales.inputs).get_indexer(rationales.columns))
+    data = shown_columns(model.schema_.with_groups({}), X, rationales.names).iloc[sample]
     labels = clustering.partition.assign(contributions)
-    return Subtypes(rationales, clustering.partition, clustering, table, own, labels, seed)
+    return Subtypes(rationales, clustering.partition, clustering, table, labels, sample, data, seed)

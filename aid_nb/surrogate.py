@@ -170,6 +170,9 @@ class PairwiseForm(Form, name="pairwise"):
     def reads(self, schema: Schema, target: int) -> Array:
         return self.columns(target)
 
+    def tables(self) -> list[Effects]:
+        return self.effects
+
     def shapley_values(self, schema: Schema, values: Values, target: int, background: Values) -> Array:
         effects = self.effects[target]
         phi = effects.contributions(schema, values) - effects.contributions(schema, background).mean(axis=0)

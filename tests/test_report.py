@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 import aid_nb as aid
+from aid_nb.blackbox.ledger import LedgerError
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> & {{ 7 * 7 }} $x^$"
 LONG = "Diabetes mellitus with hyperosmolarity, type II or unspecified type, not stated as uncontrolled " * 2
@@ -93,7 +94,7 @@ def test_a_loaded_model_gets_its_holdout_from_the_ledger(model, table, folder, t
 
     without = text_of(loaded, table, tmp_path, by=LONG)
     assert "needs the ledger" in without and "later queries are not counted" in without
-    assert "Holds no patient-level data" in without
+    assert "Holds no patient-level data" in without and "Never sent" not in without
 
 
 def test_a_customized_model_has_no_certificate(model, table, tmp_path):
@@ -156,6 +157,59 @@ def test_the_papers_form_and_a_constant_black_box_get_reports(table, tmp_path):
     for surrogate, scores in [("paper", expit(X[MARKUP])), ("auto", np.full(200, 0.2))]:
         model = aid.Surrogate(surrogate=surrogate).fit(X, scores)
         assert "scores in hand" in text_of(model, X, tmp_path, by=LONG, y=np.zeros(200))
+
+
+def wards(n=3000):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"age": rng.integers(20, 90, n), "ward": rng.choice(["east", "west"], n)})
+
+
+def by_age(rows):
+    return np.asarray(rows)[:, 0].astype(float) / 100
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, np.asarray])
+def test_never_sent_is_taken_back_when_an_explainer_sends_the_column(container, tmp_path):
+    X = wards(300).assign(ward=lambda X: (X["ward"] == "east") * 1)
+    model = aid.distill(by_age, X, ignore=["ward"], **QUICK)
+    assert "<dt>Never sent</dt><dd>ward<" in text_of(model, X, tmp_path)
+    aid.Lime(by_age, container(X), n_samples=30, budget=30, ledger=model.ledger_).explain(container(X)[:1])
+    text = text_of(model, X, tmp_path)
+    assert "Never sent" not in text and "records sent by other methods" in text
+
+
+def test_an_audit_checks_everything_before_it_sends_and_notices_another_vendor():
+    X, sent = wards(600).assign(weight=np.linspace(50, 110, 600)), []
+    model = aid.distill(by_age, X, **QUICK)
+
+    def changed(rows):
+        sent.append(len(rows))
+        return 1 - by_age(rows)
+
+    mistakes = [{"by": "wad"}, {"y": X["ward"]}, {"y": [1]}, {"group": {"ward": "north"}}]
+    for mistake in [*mistakes, {"error_rate": 5}, {"random_state": -1}, {"budget": 2.5}]:
+        with pytest.raises(ValueError):
+            aid.audit(model, X, **{"by": "ward", "black_box": changed, "budget": 30} | mistake)
+    assert not sent
+    with pytest.raises(LedgerError, match="(?i)chang"):
+        aid.audit(model, X, by="ward", black_box=changed, budget=30)
+    assert model.ledger_.spent() == 120
+
+
+def test_a_poor_surrogate_does_not_clear_the_vendor(tmp_path):
+    """The vendor overstates one ward's risk by less than the surrogate's own error."""
+    X = wards()
+
+    def erratic(rows):
+        return by_age(rows) / 2 + 0.3 * (np.sin(977 * rows["age"] * rows["noise"]) > 0)
+
+    X["noise"] = np.random.default_rng(1).normal(size=len(X))
+    y = np.random.default_rng(2).random(len(X)) < erratic(X) - 0.1 * (X["ward"] == "west")
+    model = aid.distill(erratic, X, ignore=["ward"], **QUICK)
+    text = text_of(model, X, tmp_path, by="ward", y=y)
+    assert "neither shown nor ruled out" in text and "No bias" not in text
+    assert "the surrogate raises no alert for" in text and "vendor's own figures may differ" in text
+    assert "not tested for ward" in aid.audit(model, X, by=["ward", "noise"]).headline
 
 
 # The report forbids scripts, so a page around it does the measuring.

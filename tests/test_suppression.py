@@ -10,15 +10,24 @@ from aid_nb.reporting.suppression import Suppression
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
-@given(st.integers(0, 10**6), st.integers(11, 900), st.lists(st.integers(1, 4), min_size=1, max_size=2))
-def test_no_small_count_is_a_combination_of_printed_ones(seed, n, shape):
+@given(
+    st.integers(0, 10**6),
+    st.integers(11, 400),
+    st.lists(st.integers(1, 4), min_size=1, max_size=2),
+    st.sampled_from([1, 5, 30]),
+)
+def test_no_small_count_is_a_combination_of_printed_ones(seed, n, shape, most_rows):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({f"c{j}": rng.choice(k, n, p=rng.dirichlet(np.ones(k))) for j, k in enumerate(shape)})
     by = list(X)
     X["alert"] = rng.random(n) < rng.random()
     X["outcome"] = np.where(rng.random(n) < rng.choice([0, 0.1]), np.nan, rng.random(n) < rng.random())
-    groups = subgroups(group_labels(X, by))
-    suppression = Suppression(groups)
+    # Patients have several rows. Most are alike, and a few fall in another patient's cell.
+    patients = np.arange(n).repeat(rng.integers(1, most_rows + 1, n))
+    X = X.iloc[np.where(rng.random(len(patients)) < 0.1, rng.permutation(patients), patients)]
+    X, n = X.reset_index(drop=True), len(X)
+    groups = subgroups(group_labels(X, by, patients), patients)
+    suppression = Suppression(groups, patients)
     shown = suppression.counts(X["alert"].to_numpy(), X["outcome"].to_numpy()).assign(size=suppression.sizes)
 
     # A reader does not know which combinations are empty, so each follows the n patients as one more row.
@@ -40,5 +49,5 @@ def test_no_small_count_is_a_combination_of_printed_ones(seed, n, shape):
     for member in members:
         for kind in (*kinds.values(), ~alert, well, case & alert, well & alert):
             secret = (member & kind).to_numpy()
-            if 0 < secret[:n].sum() < 11:
+            if 0 < len(set(patients[secret[:n]])) < 11:
                 assert not np.allclose(secret @ inverse @ printed, secret)

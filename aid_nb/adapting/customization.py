@@ -7,28 +7,26 @@ __all__ = ['N_FOLDS', 'FEWEST_PATIENTS', 'customize', 'ladder', 'changes']
 
 # %% ../../nbs/adapting/customization.ipynb #5041c95e
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
-from .edits import made_monotone, rising_order, without
+from .columns import pruned, refuse_giveaways, unseen_columns, widened
+from .edits import including, made_monotone, rising_order, without
 from .updating import RUNGS, Terms, Update, climb
-from ..blackbox.fingerprints import is_code, record_keys
-from ..blackbox.screening import suspicion
-from ..core.outcomes import beside, read_outcomes
+from ..blackbox.fingerprints import record_keys
+from ..core.outcomes import read_outcomes
 from ..core.rows import Array, Rows, as_rows, column_names, take
-from ..core.schema import Schema, Values
+from ..core.schema import Schema
 from ..distillation.estimator import Surrogate
-from ..method.design import dense_columns
+from ..distillation.patients import inputs_of, patients_of
+from ..method.forms import SumForm
 from ..surrogate import Effects, PairwiseForm
 
-# %% ../../nbs/adapting/customization.ipynb #2ee56c77
+# %% ../../nbs/adapting/customization.ipynb #23253dff
 N_FOLDS, FEWEST_PATIENTS = 5, 20
 
 
@@ -41,84 +39,75 @@ def _named(option: str, columns: Any, allowed: Sequence[str], where: str) -> lis
     return list(dict.fromkeys(names))
 
 
-def _unseen_columns(model: Surrogate, X: Rows, y: Any) -> list[str]:
-    """The columns of `X` that the model lacks, less outcomes, identifiers and those that were set aside."""
-    names, history = column_names(X), model.provenance_
-    if not (model.schema_.named and isinstance(X, pd.DataFrame)):
-        return [] if model.schema_.named else names[model.n_features_in_ :]
-    outcomes = column_names(pd.DataFrame(y)) if isinstance(y, pd.Series | pd.DataFrame | dict) else []
-    dropped = history.get("customization", {}).get("dropped", [])
-    known = {*model.schema_.names, *model.targets_, *outcomes, *dropped, *history.get("withheld", [])}
-    unseen = {name: X.iloc[:, j] for j, name in enumerate(names) if name not in known}
-    return [name for name, column in unseen.items() if is_code(column.dtype) or not suspicion(column, len(X))]
-
-
-def _widened(schema: Schema, X: Rows, names: Sequence[str]) -> Schema:
-    """`schema`, followed by those of the named columns of `X` that it lacks."""
-    new = [j for j, name in enumerate(column_names(X)) if name in names and name not in schema.names]
-    if not schema.named and (new := list(range(len(schema.features), X.shape[1]))):
-        fitted = Schema.fit(X.iloc[:, new] if isinstance(X, pd.DataFrame) else X[:, new]).features
-        return Schema(
-            [*schema.features, *(replace(f, name=f"x{j}") for j, f in zip(new, fitted, strict=True))], False
-        )
-    if new and not isinstance(X, pd.DataFrame):
-        raise ValueError("The model knows its columns by name, so new columns need X as a data frame.")
-    return (
-        replace(schema, features=[*schema.features, *Schema.fit(X.iloc[:, new]).features]) if new else schema
-    )
-
-
-def _refuse_giveaways(schema: Schema, values: Values, columns: Sequence[int], outcomes: Array) -> None:
-    """A column that all but states an outcome was most likely recorded after it."""
-    for column in columns:
-        feature = schema.features[column]
-        points = feature.locate(dense_columns(values, [column])[:, 0])[0]
-        if sparse.issparse(values) and np.count_nonzero(points) < 5:
-            continue
-        for outcome in outcomes.T:
-            at, y = points[~np.isnan(outcome)], outcome[~np.isnan(outcome)]
-            counts, cases = np.bincount(at)[at], np.bincount(at, y)[at]
-            rates = (
-                (cases - y + y.mean()) / counts if len(y) else y
-            )  # among the *other* patients at that point
-            if (
-                min(y.sum(), (1 - y).sum()) >= 5
-                and max(abs(roc_auc_score(y, s) - 0.5) for s in (at, rates)) > 0.49
-            ):
-                raise ValueError(
-                    f"Column {feature.name!r} predicts the outcome almost perfectly, so it was probably recorded "
-                    f"afterwards. Leave it out, or force it in with add={feature.name!r} if it is known in time."
-                )
-
-
-def _folds(model: Surrogate, X: Rows, groups: Any, known: Array, seed: int | None) -> Array:
-    """Each row's fold. A patient's rows share one; without ids, so do identical rows unless they are common."""
-    id_column, names = model.provenance_.get("id_column"), column_names(X)
-    if groups is None and isinstance(X, pd.DataFrame) and id_column in names:
-        groups = X.iloc[:, names.index(id_column)]
-    if groups is None:
-        patients = pd.factorize(record_keys(X))[0]
-        patients = np.where(
-            np.bincount(patients)[patients] < 5, patients, len(patients) + np.arange(len(patients))
-        )
-    elif (patients := pd.factorize(beside(X, groups, "groups").iloc[:, 0])[0]).min() < 0:
-        raise ValueError("Some rows have no patient id. Fill or drop them.")
-    distinct, patients = np.unique(patients[known], return_inverse=True)
-    if len(distinct) < FEWEST_PATIENTS:
-        raise ValueError(
-            f"Validation needs outcomes for {FEWEST_PATIENTS} patients or more, got {len(distinct)}."
-        )
+def _folds(X: Rows, patients: Array, seed: int | None) -> Array:
+    if np.bincount(patients).max() == 1:
+        same = pd.factorize(record_keys(X))[0]
+        patients = np.where(np.bincount(same)[same] < 5, same, len(same) + patients)
+    distinct, patients = np.unique(patients, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(distinct))[patients] % N_FOLDS
 
 
-def _pruned(schema: Schema, effects: list[Effects], spare: Sequence[str]) -> tuple[Schema, list[Effects]]:
-    """Forget the `spare` columns that no target uses, so that later tables need not hold them."""
-    used = {int(column) for each in effects for column in each.columns}
-    kept = [j for j, name in enumerate(schema.names) if j in used or name not in spare]
-    if not schema.named or not kept:
-        return schema, effects
-    moved = [replace(each, columns=np.searchsorted(kept, each.columns)) for each in effects]
-    return replace(schema, features=[schema.features[j] for j in kept]), moved
+def _taught(outcomes: Array, patients: Array, targets: list[str]) -> list[int]:
+    """The targets that have outcomes. Each must have enough."""
+    if np.nanmin(outcomes) == np.nanmax(outcomes):
+        raise ValueError(f"Every outcome in y is {np.nanmin(outcomes):.0f}. Patients with each are needed.")
+    counts = [len(pd.unique(patients[~np.isnan(each)])) for each in outcomes.T]
+    for name, n in zip(targets, counts, strict=True):
+        if 0 < n < FEWEST_PATIENTS:
+            raise ValueError(f"{name!r} needs outcomes for {FEWEST_PATIENTS} patients or more, got {n}.")
+    return np.flatnonzero(counts).tolist()
+
+# %% ../../nbs/adapting/customization.ipynb #a0325c59
+class _Draft:
+    def __init__(self, model: Surrogate, schema: Schema) -> None:
+        self.model, self.schema, form = model, schema, model.form_
+        self.position = {name: j for j, name in enumerate(schema.names)}
+        self.base, self.slopes = None if form.tables() else form, np.ones(len(model.targets_))
+        empty = Effects(np.empty(0, int), 0.0, [], [], np.empty(0))
+        beside = (including(empty, schema, form.columns(k)) for k in range(len(model.targets_)))
+        self.effects: list[Effects] = list(form.tables() or beside)
+        self.rules: dict[str, dict[str, Any]] = {name: {} for name in model.targets_}
+        self.rules |= self.earlier("monotone", {})
+        self.banned: list[list[int]] = [[] for _ in model.targets_]
+
+    def earlier(self, name: str, default: Any) -> Any:
+        return self.model.provenance_.get("customization", {}).get(name, default)
+
+    def orders(self, k: int) -> dict[int, Array]:
+        rule, features = self.rules[self.model.targets_[k]], enumerate(self.schema.features)
+        return {
+            j: rising_order(feature, rule[feature.name]) for j, feature in features if feature.name in rule
+        }
+
+    def edit(self, k: int, drop: list[str], directions: dict[str, Any]) -> None:
+        inside = [self.schema.names[j] for j in self.base.reads(self.model.schema_, k)] if self.base else []
+        if stuck := sorted({*drop, *directions}.intersection(inside)):
+            raise ValueError(f'This form has no separate effect of {stuck} to edit. Use surrogate="auto".')
+        self.rules[self.model.targets_[k]] = self.rules[self.model.targets_[k]] | directions
+        self.banned[k] = [self.position[name] for name in drop if name in self.position]
+        self.effects[k] = made_monotone(without(self.effects[k], self.banned[k]), self.schema, self.orders(k))
+
+    def terms(self, k: int, values: Any, patients: Array, added: list[str], offered: list[str]) -> Terms:
+        own = self.model.schema_, values[:, : self.model.n_features_in_]
+        forced, free = ([self.position[name] for name in names] for names in (added, offered))
+        free, base = (
+            [j for j in free if j not in self.banned[k]],
+            self.base.scores(*own)[:, k] if self.base else 0.0,
+        )
+        return Terms(self.effects[k], self.schema, values, patients, forced, free, base)
+
+    def finished(self, drop: list[str]) -> Surrogate:
+        model, width = self.model, self.model.n_features_in_
+        spare = self.schema.names[width:] + ([] if self.base else drop)  # a base needs its columns in place
+        schema, effects = pruned(self.schema, self.effects, spare)
+        form: Any = PairwiseForm(effects)
+        if self.base:
+            weights = np.array([self.slopes, np.ones(len(effects))])
+            form = SumForm([self.base, form], weights, np.array([width, len(schema.features)]))
+        adapted = model.with_form(form, schema)
+        if model.rationale_size is not None:
+            adapted.rationale_size = max(model.rationale_size, *(len(each.columns) for each in effects))
+        return adapted
 
 # %% ../../nbs/adapting/customization.ipynb #f5a24f76
 def customize(
@@ -154,91 +143,66 @@ def customize(
     rung : str
         "auto" chooses by cross-validation. Otherwise, the name of a rung.
     groups : array, optional
-        Each row's patient, so that validation keeps their rows together. By default, the model's `id_column`.
+        Each row's patient, so that patients are counted and validation keeps their rows together. By default,
+        the model's `id_column`, which `X` must then hold.
     """
     check_is_fitted(model)
-    if not isinstance(model.form_, PairwiseForm):
-        raise ValueError('Only the default form has separate effects to update. Fit with surrogate="auto".')
     if rung not in ("auto", *RUNGS):
         raise ValueError(f"rung must be one of {('auto', *RUNGS)}, got {rung!r}.")
     if not isinstance(monotone or {}, Mapping):
         raise ValueError(f"monotone must be a dict such as {{'age': 'increasing'}}, got {monotone!r}.")
-    X, multiclass = as_rows(X), model.task_ == "multiclass"
-    if multiclass and (monotone or target is not None):
-        raise ValueError(
-            "Classes share one rationale and have no order, so monotone and target do not apply."
-        )
+    task, facts, targets = model.task_type_, model.provenance_, model.targets_
+    if task.exclusive and (monotone or target is not None):
+        raise ValueError("Classes share one rationale and no order, so monotone and target do not apply.")
+    X = as_rows(X)
+    patients = np.arange(X.shape[0]) if y is None else patients_of(model, X, groups)
+    X = X if new_columns is not None or add else inputs_of(model, X)[0]
     present = column_names(X) if model.schema_.named else [f"x{j}" for j in range(X.shape[1])]
-    unseen = _unseen_columns(model, X, y) if new_columns is None and y is not None else []
-    offered = unseen if new_columns is None else _named("new_columns", new_columns, present, "a column of X")
+    if new_columns is None:
+        new_columns = [] if y is None else unseen_columns(model, X, y, patients)
+    offered = _named("new_columns", new_columns, present, "a column of X")
     add = _named("add", add, present, "a column of X")
-    if (id_column := model.provenance_.get("id_column")) in (*offered, *add):
-        raise ValueError(f"{id_column!r} names the patient, so it cannot be a feature.")
-    schema = _widened(model.schema_, X, [*offered, *add])
-    drop = _named("drop", drop, [*schema.names, *present], "a column of the model")
-    directions = {str(name): direction for name, direction in (monotone or {}).items()}
+    if model.schema_.named and facts.get("id_column") in (*offered, *add):
+        raise ValueError(f"{facts['id_column']!r} names the patient, so it cannot be a feature.")
+    draft = _Draft(model, schema := widened(model.schema_, X, [*offered, *add], patients))
+    drop = _named("drop", drop, [*schema.names, *schema.groups, *present], "a column of the model")
+    drop = [column for name in drop for column in schema.groups.get(name, [name])]
+    if rare := [name for name in add if schema.blank[draft.position[name]]]:
+        raise ValueError(f"{rare} cannot be added: too few patients differ from the rest in it.")
+    directions = {str(name): np.asarray(way).tolist() for name, way in (monotone or {}).items()}
     _named("monotone", directions, schema.names, "a column of the model")
     if both := set(add) & set(drop):
         raise ValueError(f"{sorted(both)} cannot be both added and dropped.")
     if y is None and (add or offered or rung not in ("auto", "unchanged") or not (drop or directions)):
         raise ValueError("Pass the local outcomes as y. Only drop and monotone work without them.")
-
-    position = {name: j for j, name in enumerate(schema.names)}
-    everyone = range(len(model.targets_))
-    edited = everyone if target is None else [model.target_position(target)]
-    earlier = model.provenance_.get("customization", {})
-    rules, orders, effects, banned = {}, [], [], []
-    for t, name in enumerate(model.targets_):
-        rule = earlier.get("monotone", {}).get(name, {}) | (directions if t in edited else {})
-        rules[name] = {column: np.asarray(way).tolist() for column, way in rule.items() if column in position}
-        orders.append(
-            {position[c]: rising_order(schema.features[position[c]], way) for c, way in rules[name].items()}
-        )
-        banned.append([position[column] for column in drop if column in position and t in edited])
-        effects.append(made_monotone(without(model.form_.effects[t], banned[t]), schema, orders[t]))
+    edited = range(len(targets)) if target is None else [model.target_position(target)]
+    for k in edited:
+        draft.edit(k, drop, directions)
 
     record = {"rung": "unchanged", "labels": 0, "ladder": []}
     if y is not None:
-        outcomes = read_outcomes(y, X, model.targets_, multiclass)
-        known, taught = (np.flatnonzero(~np.isnan(outcomes).all(axis=axis)) for axis in (1, 0))
-        if np.nanmin(outcomes) == np.nanmax(outcomes):
-            raise ValueError(
-                f"Every outcome in y is {np.nanmin(outcomes):.0f}. Patients with each outcome are needed."
-            )
-        if add and (untaught := [model.targets_[t] for t in edited if t not in taught]):
-            raise ValueError(
-                f"add needs outcomes for {untaught}. Pass them, or name one target with target=."
-            )
-        folds = _folds(model, X, groups, known, random_state)
-        values, outcomes = schema.encode(take(X, known)), outcomes[known][:, taught]
-        _refuse_giveaways(schema, values, [position[c] for c in offered if c not in (*add, *drop)], outcomes)
-        terms = [
-            Terms(
-                effects[t],
-                schema,
-                values,
-                added=[position[name] for name in add if t in edited],
-                offered=[position[name] for name in offered if position[name] not in banned[t]],
-            )
-            for t in taught
-        ]
-        updated, tried = climb(
-            Update(schema, terms, outcomes.T, multiclass, [orders[t] for t in taught]), folds, rung
-        )
-        for t, each in zip(taught.tolist(), updated, strict=True):
-            effects[t] = each
+        outcomes = read_outcomes(y, X, targets, task.exclusive, model.classes_)
+        known, taught = np.flatnonzero(~np.isnan(outcomes).all(axis=1)), _taught(outcomes, patients, targets)
+        if add and (untaught := [targets[k] for k in edited if k not in taught]):
+            raise ValueError(f"add needs outcomes for {untaught}. Pass them, or name one with target=.")
+        X, outcomes, patients = take(X, known), outcomes[known], patients[known]
+        values, judged = schema.encode(X), [draft.position[c] for c in offered if c not in (*add, *drop)]
+        refuse_giveaways(schema, values, judged, outcomes[:, taught])
+        who = np.where(np.isnan(outcomes.T), -1, patients)
+        terms = [draft.terms(k, values, who[k], add if k in edited else [], offered) for k in taught]
+        update = Update(schema, terms, outcomes.T[taught], task, [draft.orders(k) for k in taught])
+        fitted, tried = climb(update, _folds(X, patients, random_state), rung)
+        for k, each in zip(taught, fitted, strict=True):
+            draft.effects[k], draft.slopes[k] = each
         record = {
-            "rung": next(row["rung"] for row in tried if row["chosen"]),
+            "rung": next(r["rung"] for r in tried if r["chosen"]),
             "labels": len(known),
             "ladder": tried,
         }
 
-    schema, effects = _pruned(schema, effects, [*drop, *schema.names[model.n_features_in_ :]])
-    adapted = model.with_form(PairwiseForm(effects), schema)
-    if model.rationale_size is not None:
-        adapted.rationale_size = max(model.rationale_size, *(len(each.columns) for each in effects))
-    edits = {"added": add, "dropped": sorted({*earlier.get("dropped", []), *drop}), "monotone": rules}
-    adapted.provenance_ = model.provenance_ | {"customization": record | edits}
+    adapted = draft.finished(drop)
+    edits = {"added": add, "dropped": sorted({*draft.earlier("dropped", []), *drop}), "monotone": draft.rules}
+    adapted.provenance_ = facts | {"customization": record | edits}
     return adapted
 
 # %% ../../nbs/adapting/customization.ipynb #1d63e33d
@@ -246,9 +210,8 @@ def ladder(model: Surrogate) -> pd.DataFrame:
     """The rungs that `customize` tried, their cross-validated log loss, and the one chosen."""
     if "customization" not in model.provenance_:
         raise ValueError("This model was not customized. Pass the one that aid.customize returned.")
-    return pd.DataFrame(
-        model.provenance_["customization"]["ladder"], columns=["rung", "freedom", "log_loss", "chosen"]
-    )
+    tried = model.provenance_["customization"]["ladder"]
+    return pd.DataFrame(tried, columns=["rung", "freedom", "log_loss", "chosen"])
 
 
 def changes(before: Surrogate, after: Surrogate, X: Rows) -> pd.DataFrame:
@@ -258,19 +221,17 @@ def changes(before: Surrogate, after: Surrogate, X: Rows) -> pd.DataFrame:
         sides = []
         for model in (before, after):
             # Where columns go by position, the local ones come last, and the earlier model lacks them.
-            own = (X.iloc if isinstance(X, pd.DataFrame) else X)[:, : model.n_features_in_]
-            why = model.explain(X if model.schema_.named else own, target)
-            sides.append(
-                pd.DataFrame(why.values, columns=why.feature_names).assign(**{"(intercept)": why.base_value})
-            )
+            own = X if model.schema_.named else getattr(X, "iloc", X)[:, : model.n_features_in_]
+            why = model.explain(own, target)
+            sides.append(pd.DataFrame(why.values, columns=why.feature_names))
+            sides[-1]["(intercept)"] = why.base_value
         old, new = sides[0].align(sides[1], axis=1, fill_value=0.0)
         sizes = {"before": old, "after": new, "moved": new - old}
         table = pd.DataFrame({name: side.pow(2).mean() ** 0.5 for name, side in sizes.items()})
         table.loc["(intercept)", ["before", "after"]] = [side["(intercept)"].iloc[0] for side in sides]
+        added, dropped = (~table.index.isin(side.columns) for side in sides)
         table["change"] = np.select(
-            [~table.index.isin(sides[0].columns), ~table.index.isin(sides[1].columns), table.moved > 1e-9],
-            ["added", "dropped", "revised"],
-            "none",
+            [added, dropped, table.moved > 1e-9], ["added", "dropped", "revised"], "none"
         )
         parts.append(table.sort_values("moved", ascending=False))
     return pd.concat(parts, keys=after.targets_, names=["target", "feature"]).reset_index()

@@ -7,22 +7,25 @@ __all__ = ['FREEDOMS', 'RUNGS', 'INTERCEPT', 'RECALIBRATION', 'REVISION', 'EXTEN
            'PROMINENT_ODDS', 'MOST_NEW', 'ADDED_FREEDOM', 'MARGIN', 'Terms', 'Update', 'climb']
 
 # %% ../../nbs/adapting/updating.ipynb #fb27e04d
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, logsumexp, softmax
+from scipy.special import expit, logsumexp
 
 from .edits import including, made_monotone, without
 from ..core.features import Feature
 from ..core.rows import Array
 from ..core.schema import Schema, Values
-from ..method.basis import principal_shapes
-from ..method.design import Design
+from ..core.tasks import Task
+from ..distillation.patients import each_column, grid_counts, is_common
+from ..method.basis import principal_basis
+from ..method.design import Cells, DesignMatrix
 from ..surrogate import Effects, unstack
 
 # %% ../../nbs/adapting/updating.ipynb #78b5a164
@@ -40,12 +43,18 @@ INTERCEPT, RECALIBRATION, REVISION, EXTENSION, ADDED = range(1, 6)  # a weight's
 N_SHAPES = 8
 
 
-def _shapes(feature: Feature, main: Array) -> Array:
-    """(grid, shapes): the ways in which a feature's effect may change."""
+def _shapes(feature: Feature, main: Array, counts: Array) -> Array:
+    """(grid, shapes): the ways in which a feature's effect may change, given the patients at each grid point."""
     if feature.kind == "category":
-        return np.column_stack([main, np.eye(feature.size)[:, feature.shares > 0]])
-    table, variances = principal_shapes(feature)
-    return np.column_stack([main, (table * np.sqrt(variances))[:, -N_SHAPES:]])
+        table = np.column_stack([main, np.eye(feature.size)[:, feature.shares > 0]])
+    else:
+        basis, variances = principal_basis(feature)
+        table = np.column_stack([main, (basis * np.sqrt(variances))[:, -N_SHAPES:]])
+    common = is_common(feature, counts)
+    table[~common] = (counts * common) @ table / max(counts @ common, 1)
+    if len(feature.knots) > 2 and len(held := np.flatnonzero(common[:-1])):
+        table[:-1] = table[np.arange(feature.size - 1).clip(held[0], held[-1])]
+    return table * (np.ptp(table, axis=0) > 1e-9)
 
 
 def _prominence(feature: Feature, main: Array, n_shapes: int) -> Array:
@@ -57,18 +66,27 @@ class Terms:
     """What can be updated in one target. The weights are a, b, c, and then those of each feature."""
 
     def __init__(
-        self, effects: Effects, schema: Schema, values: Values, added: Sequence[int], offered: Sequence[int]
+        self,
+        effects: Effects,
+        schema: Schema,
+        values: Values,
+        patients: Array,  # each row's; -1 where this target's outcome is unknown
+        added: Sequence[int] = (),
+        offered: Sequence[int] = (),
+        base: Array | float = 0.0,  # the scores of the rest of the form
     ) -> None:
-        self.effects = including(effects, schema, [*added, *offered])
-        self.features = self.effects.features(schema)
-        self.design = Design(self.features, values[:, self.effects.columns])
-        self.scores = self.effects.scores(self.design)
+        self.effects, self.base = including(effects, schema, [*added, *offered]), base
+        self.features, values = self.effects.features(schema), values[:, self.effects.columns]
+        self.cells = Cells(self.features, values, range(len(self.features)))
+        self.design, self.scores = DesignMatrix(self.features, values), self.scores_of(self.effects, 1.0)
         self.mains = np.concatenate([np.empty(0), *self.effects.mains])
         # About this centre, a change of slope leaves the mean risk almost as it is.
         self.centre = np.average(self.scores, weights=expit(self.scores) * expit(-self.scores) + 1e-12)
-        pairs = self.scores - effects.intercept - self.design.read(self.mains)
+        pairs = self.scores - base - effects.intercept - self.design.read(self.mains)
 
-        tables = list(map(_shapes, self.features, self.effects.mains))
+        known, who = values[patients >= 0], patients[patients >= 0]
+        counts = map(grid_counts, self.features, each_column(known), repeat(who))
+        tables = list(map(_shapes, self.features, self.effects.mains, counts))
         self.shapes = sparse.csr_array(sparse.block_diag([np.empty((0, 0)), *map(sparse.coo_array, tables)]))
         whole = np.column_stack([np.ones(len(pairs)), self.scores - self.centre, pairs])
         self.matrix = sparse.hstack([sparse.csr_array(whole), self.design.matrix @ self.shapes], format="csr")
@@ -79,10 +97,12 @@ class Terms:
         sizes = np.concatenate([np.zeros(3), *map(_prominence, self.features, self.effects.mains, widths)])
         self.prominence = np.minimum(sizes / (self.scores.std() + 1e-9), 1)
         owners = np.repeat(self.effects.columns, widths)
-        rungs = np.select(
-            [np.isin(owners, effects.columns), np.isin(owners, added)], [REVISION, ADDED], EXTENSION
-        )
+        rungs = np.where(np.isin(owners, added), ADDED, EXTENSION)
+        rungs[np.isin(owners, effects.columns)] = REVISION
         self.owners, self.rungs = np.r_[-1, -1, -1, owners], np.r_[INTERCEPT, RECALIBRATION, REVISION, rungs]
+
+    def scores_of(self, effects: Effects, slope: float) -> Array:
+        return slope * self.base + effects.evaluate(self.cells)[1]
 
     def updated(self, weights: Array) -> Effects:
         """The effects after an update."""
@@ -111,18 +131,17 @@ class Update:
     schema: Schema
     terms: list[Terms]
     outcomes: Array  # (targets, rows); NaN where unknown
-    multiclass: bool
+    task: Task
     orders: list[Mapping[int, Array]]  # each target's monotone columns
 
     def losses(self, scores: Array) -> Array:
-        """(targets, rows) of log loss; 0 where the outcome is unknown."""
-        if self.multiclass:
-            return np.nan_to_num(-self.outcomes * log_softmax(scores, axis=0))
-        return np.nan_to_num(np.logaddexp(0, scores) - self.outcomes * scores)
+        """(decisions, rows) of log loss; NaN where the outcome is unknown."""
+        gains, together = self.outcomes * scores, self.task.fitted_together(len(scores))
+        return np.array([self.task.log_partition(scores[k].T)[0] - gains[k].sum(axis=0) for k in together])
 
     def _derivatives(self, scores: Array, rows: Array) -> tuple[Array, Array]:
         """The loss's slope and curvature in each score; 0 outside `rows`."""
-        risks = softmax(scores, axis=0) if self.multiclass else expit(scores)
+        risks = self.task.risks(scores.T).T
         used = rows & ~np.isnan(self.outcomes)
         return np.where(used, risks - self.outcomes, 0), used * risks * (1 - risks)
 
@@ -140,35 +159,29 @@ class Update:
             theta = unit * position
             scores = start + (matrix @ theta).reshape(start.shape)
             slope = self._derivatives(scores, rows)[0].ravel() @ matrix + precision * theta
-            return self.losses(scores).sum(axis=0) @ rows + precision @ theta**2 / 2, unit * slope
+            return np.nansum(self.losses(scores), axis=0) @ rows + precision @ theta**2 / 2, unit * slope
 
         theta = np.zeros(len(freedom))
         if len(free):
-            options = {"gtol": 0.01}
-            theta[free] = (
-                unit * minimize(objective, theta[free], jac=True, method="L-BFGS-B", options=options).x
-            )
+            best = minimize(objective, theta[free], jac=True, method="L-BFGS-B", options={"gtol": 0.01})
+            theta[free] = unit * best.x
         *weights, common = np.split(theta, np.cumsum([len(each) for each in freedoms]))
         return [np.r_[each[:2] + common, each[2:]] for each in weights]
 
     def _jumps(self, scores: Array, rows: Array) -> list[Array]:
         """The extra prior variance of each weight, which is large where the residuals show a jump."""
         variances, wide = [], np.mean(JUMPS**2)
-        for terms, y, slope, curvature in zip(
-            self.terms, self.outcomes, *self._derivatives(scores, rows), strict=True
-        ):
-            cells = terms.matrix[slope != 0].tocoo()
-            risks, y = ((slope + y)[slope != 0][cells.row], y[slope != 0][cells.row])
+        slopes, curvatures = self._derivatives(scores, rows)
+        for terms, y, slope, curvature in zip(self.terms, self.outcomes, slopes, curvatures, strict=True):
+            cells, width = terms.matrix[slope != 0].tocoo(), len(terms.spans)
+            risks, y = (slope + y)[slope != 0][cells.row], y[slope != 0][cells.row]
             steps = (jump * cells.data / terms.spans[cells.col] for jump in JUMPS)
-            gains = [
-                np.bincount(cells.col, y * x - np.log1p(risks * np.expm1(x)), len(terms.spans)) for x in steps
-            ]
+            gains = [np.bincount(cells.col, y * x - np.log1p(risks * np.expm1(x)), width) for x in steps]
             prior_odds = JUMP_ODDS + PROMINENT_ODDS * terms.prominence**2
-            log_odds = logsumexp(gains, axis=0) + np.log(prior_odds / len(JUMPS))
-            chance, information = (
-                expit(log_odds) * (terms.rungs == REVISION),
-                curvature @ terms.matrix.power(2),
+            chance = expit(logsumexp(gains, axis=0) + np.log(prior_odds / len(JUMPS))) * (
+                terms.rungs == REVISION
             )
+            information = curvature @ terms.matrix.power(2)
             variances.append(chance * wide / (terms.spans**2 + (1 - chance) * wide * information))
         return variances
 
@@ -181,12 +194,12 @@ class Update:
             information = 1 + curvature @ matrix.power(2)
             log_factors = ((slope @ matrix) ** 2 / information - np.log(information)) / 2
             evidence.append(pd.Series(log_factors).groupby(terms.owners[new]).sum())
-        if self.multiclass:  # the classes share one rationale
-            evidence = [pd.concat(evidence, axis=1).sum(axis=1)] * len(evidence)
+        together = self.task.fitted_together(len(evidence))  # such targets share one rationale
+        evidence = [sum(evidence[k] for k in shared) for shared in together for _ in shared]
         return [each[each > np.log(len(each) or 1)].nlargest(MOST_NEW).index.to_numpy() for each in evidence]
 
-    def fit(self, freedoms: Array, rows: Array) -> list[tuple[Effects, Array]]:
-        """Each target's effects after learning from `rows`, and the offered columns that it leaves empty."""
+    def fit(self, freedoms: Array, rows: Array) -> Iterator[tuple[Effects, float, Array]]:
+        """After learning from `rows`, each target's effects, its slope, and the offered columns left empty."""
         below = np.r_[freedoms[:EXTENSION], 0, ADDED_FREEDOM]
         each = [below[terms.rungs] for terms in self.terms]
         weights = self._solve(each, rows)
@@ -195,50 +208,39 @@ class Update:
             scores = np.array([terms.scores + terms.matrix @ w for terms, w in pairs])
             each = [np.sqrt(f**2 + extra) for f, extra in zip(each, self._jumps(scores, rows), strict=True)]
             if new := freedoms[EXTENSION]:
-                for terms, freedom, columns in zip(
-                    self.terms, each, self._newcomers(scores, new, rows), strict=True
-                ):
+                newcomers = self._newcomers(scores, new, rows)
+                for terms, freedom, columns in zip(self.terms, each, newcomers, strict=True):
                     freedom[np.isin(terms.owners, columns)] = new
             weights = self._solve(each, rows)
-        return [
-            (
-                made_monotone(terms.updated(w), self.schema, order),
-                terms.owners[(terms.rungs == EXTENSION) & (f == 0)],
-            )
-            for terms, w, order, f in zip(self.terms, weights, self.orders, each, strict=True)
-        ]
+        for terms, w, order, freedom in zip(self.terms, weights, self.orders, each, strict=True):
+            empty = terms.owners[(terms.rungs == EXTENSION) & (freedom == 0)]
+            yield made_monotone(terms.updated(w), self.schema, order), 1 + w[1], empty
 
     def validate(self, freedoms: Array, folds: Array) -> Array:
-        """(targets, rows) of log loss, each row scored by an update that did not see its fold."""
+        """The log loss of each known outcome, scored by an update that did not see its fold."""
         scores = np.empty(self.outcomes.shape)
         for fold in np.unique(folds):
-            for target, (effects, _) in enumerate(self.fit(freedoms, folds != fold)):
-                scores[target, folds == fold] = effects.scores(self.terms[target].design)[folds == fold]
-        return self.losses(scores)
+            for k, (effects, slope, _) in enumerate(self.fit(freedoms, folds != fold)):
+                scores[k, folds == fold] = self.terms[k].scores_of(effects, slope)[folds == fold]
+        return (losses := self.losses(scores))[~np.isnan(losses)]
 
 # %% ../../nbs/adapting/updating.ipynb #1cd28292
 MARGIN = 3.0
 
 
-def climb(update: Update, folds: Array, rung: str = "auto") -> tuple[list[Effects], list[dict[str, Any]]]:
-    """The updated effects, and a record of each rung tried. Naming a `rung` overrides the choice."""
+def climb(update: Update, folds: Array, rung: str = "auto") -> tuple[list[Any], list[dict[str, Any]]]:
+    """Each target's effects and slope, and a record of each rung tried. Naming a `rung` overrides the choice."""
     offered = any((terms.rungs == EXTENSION).any() for terms in update.terms)
     if rung == "extension" and not offered:
-        raise ValueError(
-            "rung='extension' needs a column that the model does not use yet. Name it in new_columns."
-        )
-    known, freedoms = (
-        np.sum(~np.isnan(update.outcomes[: 1 if update.multiclass else None])),
-        np.zeros(len(RUNGS)),
-    )
-    tried, lowest = [], np.inf
+        raise ValueError("rung='extension' needs a column that the model lacks. Name it in new_columns.")
+    tried, lowest, freedoms = [], np.inf, np.zeros(len(RUNGS))
     for step, name in enumerate(RUNGS if offered else RUNGS[:-1]):
         trials = [np.where(np.arange(len(RUNGS)) == step, each, freedoms) for each in FREEDOMS[name]]
-        losses = np.array([update.validate(each, folds).sum() for each in trials])
-        pick = np.argmin(losses + MARGIN * np.arange(len(trials)))
+        losses = np.array([update.validate(each, folds) for each in trials])
+        pick = np.argmin(losses.sum(axis=1) + MARGIN * np.arange(len(trials)))
         loss, freedoms = losses[pick], trials[pick]
-        tried.append({"rung": name, "freedom": float(freedoms[step]), "log_loss": float(loss / known)})
-        if name == rung or (rung == "auto" and loss < lowest - 1e-3):
-            lowest, chosen, best = loss, name, freedoms
-    fitted = update.fit(best, np.ones(len(folds), bool))
-    return [without(*each) for each in fitted], [row | {"chosen": row["rung"] == chosen} for row in tried]
+        tried.append({"rung": name, "freedom": float(freedoms[step]), "log_loss": float(loss.mean())})
+        if name == rung or (rung == "auto" and loss.sum() < lowest - 1e-3):
+            lowest, chosen, best = loss.sum(), name, freedoms
+    fitted = [(without(effects, empty), slope) for effects, slope, empty in update.fit(best, folds >= 0)]
+    return fitted, [row | {"chosen": row["rung"] == chosen} for row in tried]

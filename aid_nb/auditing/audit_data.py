@@ -11,13 +11,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from .subgroups import Group, column_of, group_labels, subgroups
+from .subgroups import Subgroup, group_labels, subgroups
 from ..core.outcomes import read_outcomes
-from ..core.rows import Array, Rows, as_rows, column_names
+from ..core.rows import Array, Rows, as_rows
 from ..distillation.estimator import Surrogate
 from ..distillation.history import History
+from ..distillation.patients import inputs_of, is_small, patients_of
 
 # %% ../../nbs/auditing/audit_data.ipynb #711b5afc
 class VendorAnswers:
@@ -39,14 +39,14 @@ class VendorAnswers:
         queued = self._places[rows] >= 0
         self._known[self._places[rows[queued]]] = probabilities[queued]
 
-    def _line(self, group: Group) -> tuple[Array, int]:
+    def _line(self, group: Subgroup) -> tuple[Array, int]:
         """The group's places in the queue, and how many of them form its sample."""
         places = np.sort(self._places[group.rows])
         places = places[places >= 0]
         waiting = np.isnan(self._known[places, 0]) & (places >= self._holdout)
         return places, int(np.append(waiting, True).argmax())
 
-    def of(self, group: Group) -> tuple[Array, Array]:
+    def of(self, group: Subgroup) -> tuple[Array, Array]:
         """The rows of a group's sample, and the answers; NaN for a holdout row left unanswered."""
         places, n = self._line(group)
         return self._queue[places[:n]], self._known[places[:n]]
@@ -55,7 +55,7 @@ class VendorAnswers:
         """Whether a sample reaches past the reserve, into records that the sampler could have chosen."""
         return bool((self._places[rows] >= self._reserve).any())
 
-    def spend(self, black_box: Any, budget: int, groups: list[Group]) -> None:
+    def spend(self, black_box: Any, budget: int, groups: list[Subgroup]) -> None:
         """Ask about at most `budget` new records, each time in the group with the smallest sample."""
         if not isinstance(budget, Integral) or budget < 1 or black_box is None:
             raise ValueError("To ask about more records, pass both black_box and a budget of 1 or more.")
@@ -102,57 +102,30 @@ class AuditData:
         by: Any = None,
         y: Any = None,
         ledger: Any = None,
-        id_column: str | None = None,
+        id_column: Any = None,
     ) -> None:
         X = as_rows(X)
-        self.model, self.multiclass = model, model.task_ == "multiclass"
-        self.X, names = _inputs(model, X)
-        self.labels = group_labels(X, [] if by is None else by).rename(columns=names)
-        self.groups = subgroups(self.labels)
-        self.patients = _patients(X, id_column, model.provenance_.get("id_column"))
+        self.model, self.task, self.patients = model, model.task_type_, patients_of(model, X, id_column)
+        self.X, names = inputs_of(model, X)
+        self.labels = group_labels(X, by, self.patients).rename(columns=names)
+        self.every_group = subgroups(self.labels, self.patients)
+        self.groups = [group for group in self.every_group if not is_small(group.n_patients)]
         self.risks = model.risks(self.X)
-        self.alerts = self.decide(self.risks)
+        self.decisions = self.task.decide(self.risks, model.thresholds_)
+        self.alerts = self.decisions == (np.arange(len(model.targets_)) if self.task.exclusive else 1)
         self.has_outcomes = y is not None
         self.outcomes = np.broadcast_to(np.nan, self.risks.shape)
         if self.has_outcomes:
-            self.outcomes = read_outcomes(y, X, model.targets_, self.multiclass)
+            self.outcomes = read_outcomes(y, X, model.targets_, self.task.exclusive, model.classes_)
         self.answers = VendorAnswers(model, X, ledger)
 
-    def decide(self, risks: Array) -> Array:
-        """Whether each risk raises an alert: it reaches its threshold, or is the top class."""
-        if self.multiclass:
-            return risks.argmax(axis=1)[:, None] == np.arange(risks.shape[1])
-        return risks >= self.model.thresholds_
-
-    def find(self, labels: dict[str, Any]) -> Group:
+    def find(self, labels: dict[str, Any]) -> Subgroup:
         """The group with these labels."""
         wanted = {str(k): str(v) for k, v in labels.items()} if isinstance(labels, dict) else None
         for group in self.groups:
             if group.labels == wanted:
                 return group
         known = [group.labels for group in self.groups[1:11]]
-        raise ValueError(f"group={labels!r} is not among the groups of `by`, such as {known}.")
-
-    def one_row_each(self, rng: np.random.Generator, without: Array) -> Array:
-        """A random row of each patient, in random order, leaving out the rows `without`."""
-        rows = rng.permutation(np.delete(np.arange(len(self.patients)), without))
-        return rows[~pd.Index(self.patients[rows]).duplicated()]
-
-
-def _inputs(model: Surrogate, X: Rows) -> tuple[Rows, dict[str, str]]:
-    """An array's columns go by position, so those never sent are dropped, and the others get the model's names."""
-    withheld = model.provenance_.get("withheld", [])
-    if isinstance(X, pd.DataFrame) or not withheld or X.shape[1] == model.n_features_in_:
-        return X, {}
-    kept = {name: j for j, name in enumerate(column_names(X)) if name not in withheld}
-    names = {name: f"{name} (not sent)" for name in withheld} | {name: f"x{j}" for j, name in enumerate(kept)}
-    return X[:, list(kept.values())], names
-
-
-def _patients(X: Rows, id_column: str | None, distilled_with: str | None) -> Array:
-    """Each row's patient, as a number. A row without an id is a patient of its own."""
-    own = np.arange(X.shape[0])
-    if id_column is None and distilled_with not in column_names(X):
-        return own
-    ids = pd.factorize(column_of(X, str(id_column or distilled_with)))[0]
-    return np.where(ids < 0, len(own) + own, ids)
+        raise ValueError(
+            f"group={labels!r} is not among the groups of `by` that are large enough, such as {known}."
+        )

@@ -8,34 +8,27 @@ __all__ = ['SCORING', 'OUTCOMES', 'MEMBERSHIP_ROWS', 'describe', 'Audit', 'audit
 # %% ../../nbs/auditing/audits.ipynb #47e53eae
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from . import measures
+from . import bias, measures
 from .audit_data import AuditData
-from aid_nb.auditing.bias import (
-    Gap,
-    coarse_design,
-    holm,
-    log_odds,
-    membership_chances,
-    outcome_gaps,
-    scoring_gap,
-)
 from .reliance import drivers, reliance
-from .subgroups import Group, column_of
+from .subgroups import Subgroup
+from ..core.floors import MIN_COUNT
 from ..core.rows import Array, Rows, column_names, take
 from ..distillation.estimator import Surrogate
+from ..distillation.patients import column_of, one_row_each
 from ..method.bounds import check_fraction
 
 # %% ../../nbs/auditing/audits.ipynb #6d007076
 SCORING, OUTCOMES = "scoring", "outcomes"
 MEMBERSHIP_ROWS = 5_000
-_Test = tuple[str, str, Group, Gap]
+_Test = tuple[str, str, Subgroup, bias.Gap]
 
 
 def _blinded(X: Rows, positions: Array, columns: list[str]) -> Rows:
@@ -62,72 +55,62 @@ def _scoring_tests(site: AuditData, rng: np.random.Generator) -> Iterator[_Test]
         rows, theirs = map(np.concatenate, zip(*map(site.answers.of, groups), strict=True))
         answered = ~np.isnan(theirs).any(axis=1)
         rows, theirs = rows[answered], theirs[answered]
-        others = site.one_row_each(rng, without=rows)[:MEMBERSHIP_ROWS]
+        others = one_row_each(site.patients, rng, ~np.isin(site.patients, site.patients[rows]))[
+            :MEMBERSHIP_ROWS
+        ]
         if min(len(rows), len(others)) < measures.ENOUGH_HOLDOUT:
             continue
-        cells = np.empty(len(site.risks), int)
+        cells = np.full(len(site.risks), len(groups))  # the last holds the groups that are too small
         for cell, group in enumerate(groups):
             cells[group.rows] = cell
         sample = np.append(rows, others)
-        design = coarse_design(schema.features, schema.encode(take(site.X, sample)))
+        design = bias.coarse_design(schema.features, schema.encode(take(site.X, sample)))
         design = [part for name, part in zip(schema.names, design, strict=True) if name not in columns]
-        chances = membership_chances(design, cells[sample], len(rows))
+        chances = bias.membership_chances(design, cells[sample], len(rows))
         asked, known = (np.bincount(cells[part], minlength=chances.shape[1]) for part in (rows, others))
         chances = (chances + 1e-6) * asked / np.maximum(known, 1)
         chances /= chances.sum(axis=1, keepdims=True)
-        blind = site.model.risks(_blinded(site.X, rows, columns))
-        for target, residuals in zip(
-            site.model.targets_, (log_odds(theirs) - log_odds(blind)).T, strict=True
-        ):
-            for cell in np.flatnonzero(asked).tolist():
-                yield (
-                    SCORING,
-                    target,
-                    groups[cell],
-                    scoring_gap(residuals, cells[rows] == cell, chances[:, cell]),
-                )
+        residuals = bias.log_odds(theirs) - bias.log_odds(site.model.risks(_blinded(site.X, rows, columns)))
+        for (k, target), cell in product(enumerate(site.model.targets_), np.flatnonzero(asked).tolist()):
+            gap = bias.scoring_gap(residuals[:, k], cells[rows] == cell, chances[:, cell])
+            yield SCORING, target, groups[cell], gap
 
 
 def _outcome_tests(site: AuditData, rng: np.random.Generator) -> Iterator[_Test]:
     checked, theirs = site.answers.of(site.groups[0])
     errors = pd.DataFrame(np.abs(theirs - site.risks[checked])).mean().fillna(0)
-    members = [np.isin(np.arange(len(site.risks)), group.rows, kind="table") for group in site.groups[1:]]
     for k, target in enumerate(site.model.targets_):
-        rows = site.one_row_each(rng, without=np.flatnonzero(np.isnan(site.outcomes[:, k])))
-        gaps = outcome_gaps(
-            site.risks[rows, k], site.outcomes[rows, k], [m[rows] for m in members], errors[k]
-        )
-        for group, gap in zip(site.groups[1:], gaps, strict=True):
-            yield OUTCOMES, target, group, gap
+        rows = one_row_each(site.patients, rng, ~np.isnan(site.outcomes[:, k]))
+        members = [np.isin(rows, group.rows, kind="table") for group in site.groups[1:]]
+        gaps = bias.outcome_gaps(site.risks[rows, k], site.outcomes[rows, k], members, errors[k])
+        for group, member, gap in zip(site.groups[1:], members, gaps, strict=True):
+            if min(member.sum(), (~member).sum()) >= MIN_COUNT:
+                yield OUTCOMES, target, group, gap
 
 
-def _tests(site: AuditData, seed: int) -> pd.DataFrame:
+def _tests(site: AuditData, seed: Any) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     found = [*_scoring_tests(site, rng), *(_outcome_tests(site, rng) if site.has_outcomes else ())]
-    lines = [
-        (test, target, g.by, g.name, *gap) for test, target, g, gap in found if not np.isnan(gap.estimate)
-    ]
+    lines = [(test, target, g.by, g.name, *gap) for test, target, g, gap in found if not np.isnan(gap[0])]
     table = pd.DataFrame(
         lines, columns=["test", "target", "by", "group", "gap", "gap_low", "gap_high", "p_value"]
     )
     shares = 1 / table.groupby(["test", "by"])["group"].transform("size")
-    table["p_value"] = holm(table["p_value"].to_numpy(float), shares.to_numpy(float))
+    table["p_value"] = bias.holm(table["p_value"].to_numpy(float), shares.to_numpy(float))
     return table
 
 
-def describe(finding: Any, with_rates: bool = True) -> str:
+def describe(finding: Any, with_size: bool = True) -> str:
     """A row of the tests as a sentence."""
-    who = f"the group “{finding.group}” ({finding.by})"
+    who, above = f"the group “{finding.group}” ({finding.by})", finding.gap > 0
     if finding.test == SCORING:
-        return (
-            f"With other columns equal, the black box scores {who} {'higher' if finding.gap > 0 else 'lower'} "
-            f"for {finding.target}: {np.exp(finding.gap):.2f} times the odds of other patients."
-        )
-    size = f"{100 * abs(finding.gap):.1f} points " if with_rates else ""
+        size = f": {np.exp(finding.gap):.2f} times the odds of other patients" if with_size else ""
+        way = "higher" if above else "lower"
+        return f"With other columns equal, the black box scores {who} {way} for {finding.target}{size}."
+    size = f"{100 * abs(finding.gap):.1f} points " if with_size else ""
     return (
-        f"At the same risk score, {finding.target} is {size}"
-        f"{'more' if finding.gap > 0 else 'less'} common for {who} than for other patients, "
-        f"so the model {'understates' if finding.gap > 0 else 'overstates'} their risk relative to the others'."
+        f"At the same risk by the surrogate, {finding.target} is {size}{'more' if above else 'less'} common for "
+        f"{who} than for other patients, so it {'under' if above else 'over'}states their risk relative to the others'."
     )
 
 # %% ../../nbs/auditing/audits.ipynb #3e5cdf72
@@ -139,7 +122,7 @@ class Audit:
     tests: pd.DataFrame  # every test, with p-values adjusted for their number
     scores: pd.DataFrame  # the surrogate's mean risk and alert rate
     agreement: pd.DataFrame  # with the vendor
-    outcomes: pd.DataFrame | None  # against patients; None without `y`
+    outcomes: pd.DataFrame | None  # the surrogate against patients; None without `y`
     reliance: pd.DataFrame
     drivers: pd.DataFrame
     error_rate: float  # the most that the chance of any false finding can be
@@ -153,38 +136,39 @@ class Audit:
     @property
     def headline(self) -> str:
         """The outcome of the tests, in a sentence."""
-        if self.tests.empty:
+        tests, rate = self.tests, f"{self.error_rate * 100:g}%"
+        if tests.empty:
             return "Bias was not tested."
-        if self.findings.empty:
-            return f"No bias was found in {len(self.tests)} tests. That does not show that there is none."
-        return (
-            f"Bias was found in {len(self.findings)} of {len(self.tests)} tests. "
-            f"The chance that any finding is false is at most {self.error_rate * 100:g}%."
-        )
-
-    def _main_drivers(self) -> pd.DataFrame:
-        """The largest part of each gap, for the groups of single columns."""
-        single = self.drivers[self.drivers["by"].isin(self.reliance["column"])]
-        return single.groupby(["target", "by", "group"], sort=False).head(1)
+        if len(self.findings):
+            found = f"Bias was found in {len(self.findings)} of {len(tests)} tests."
+            return f"{found} The chance that any finding is false is at most {rate}."
+        if apart := int((tests["gap_low"] * tests["gap_high"] > 0).sum()):
+            return (
+                f"Bias was neither shown nor ruled out. In {apart} of {len(tests)} tests a gap's 95% interval "
+                "excludes zero, by no more than chance or the surrogate's own error could explain."
+            )
+        if untested := sorted(set(self.reliance["column"]).difference(tests["by"])):
+            return f"Bias was not tested for {', '.join(untested)}. The {len(tests)} other tests showed none."
+        return f"No bias was found in {len(tests)} tests. That does not show that there is none."
 
     def __repr__(self) -> str:
+        findings = [f"- {line}" for line in self.findings["finding"]]
+        more = [f"- and {len(findings) - 8} more"] * (len(findings) > 8)
         outcomes = None if self.outcomes is None else self.outcomes.query("n > 0")
+        single = self.drivers[self.drivers["by"].isin(self.reliance["column"])]
+        largest = single.groupby(["target", "by", "group"], sort=False).head(1)
         sections = [
-            "\n".join([self.headline, *(f"- {line}" for line in _first(self.findings["finding"].tolist()))]),
+            "\n".join([self.headline, *findings[:8], *more]),
             _section("What the surrogate says", self.scores, ["n", "mean_risk", "alert_rate"]),
             _section("Does it agree with the vendor?", self.agreement, ["n", "agreement", "note"]),
-            _section("Is it right about patients?", outcomes, ["auc", "observed_to_expected", "missed"]),
-            _section("Reliance", self.reliance, ["status", "share", "note"]),
             _section(
-                "What sets each group's log-odds apart", self._main_drivers(), ["gap", "feature", "part"]
+                "Is the surrogate right about patients?", outcomes, ["auc", "observed_to_expected", "missed"]
             ),
+            _section("Reliance", self.reliance, ["status", "share", "note"]),
+            _section("What sets each group's log-odds apart", largest, ["gap", "feature", "part"]),
             "\n".join(self.notes),
         ]
         return "\n\n".join(filter(None, sections))
-
-
-def _first(lines: list[str], n: int = 8) -> list[str]:
-    return lines[:n] + [f"and {len(lines) - n} more"] * (len(lines) > n)
 
 
 def _section(title: str, table: pd.DataFrame | None, columns: list[str]) -> str:
@@ -193,13 +177,13 @@ def _section(title: str, table: pd.DataFrame | None, columns: list[str]) -> str:
     shown = table.filter(["target", "by", "group", "column", *columns])
     for name in (name for name in columns if f"{name}_low" in table):
         spans = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
-        shown[name] = [
-            "-" if np.isnan(span[0]) else "{:.3f} ({:.3f}, {:.3f})".format(*span) for span in spans
-        ]
+        shown[name] = ["-" if np.isnan(s[0]) else "{:.3f} ({:.3f}, {:.3f})".format(*s) for s in spans]
     return f"{title}\n{shown.to_string(index=False, max_rows=60, na_rep='-', float_format='{:.3f}'.format)}"
 
 
 def _notes(site: AuditData, agreement: pd.DataFrame, tests: pd.DataFrame) -> Iterator[str]:
+    if len(site.groups) < len(site.every_group):
+        yield f"Groups of fewer than {MIN_COUNT} patients are left out."
     if site.answers.why_none:
         yield f"Agreement with the vendor is not assessed: {site.answers.why_none}"
     elif short := agreement[agreement["note"] == measures.TOO_FEW].groupby(["by", "group"]).ngroups:
@@ -216,14 +200,13 @@ def _notes(site: AuditData, agreement: pd.DataFrame, tests: pd.DataFrame) -> Ite
         yield "No local outcomes were given, so nothing here shows that the model is right about patients."
 
 
-def audit_site(site: AuditData, error_rate: float = 0.05, random_state: int = 0) -> Audit:
-    """Audit a `AuditData` with the answers that it holds."""
+def audit_site(site: AuditData, error_rate: float = 0.05, random_state: Any = 0) -> Audit:
+    """The audit of `site`, from the answers that it holds."""
     tests, agreement = _tests(site, random_state), measures.agreement(site)
     findings = tests[tests["p_value"] <= error_rate]
     depth = {group.by: len(group.labels) for group in site.groups}
-    findings = findings.iloc[
-        np.lexsort([findings["p_value"], findings["test"] != SCORING, findings["by"].map(depth)])
-    ]
+    order = np.lexsort([findings["p_value"], findings["test"] != SCORING, findings["by"].map(depth)])
+    findings = findings.iloc[order]
     return Audit(
         findings=findings.assign(finding=list(map(describe, findings.itertuples()))).reset_index(drop=True),
         tests=tests,
@@ -270,14 +253,14 @@ def audit(
     group : dict, optional
         Spend the budget on this group alone, such as `{"sex": "F"}`.
     id_column : str, optional
-        The column that names the patient; by default the one given to `distill`.
+        The column that names the patient; by default the one given to `distill`, which `X` must then hold.
     error_rate : float
         The most that the chance of any false finding may be.
     random_state : int
         Chooses the rows that the tests use when a patient has several.
     """
     check_fraction("error_rate", error_rate)
-    site = AuditData(model, X, by, y, ledger, id_column)
+    site, rng = AuditData(model, X, by, y, ledger, id_column), np.random.default_rng(random_state)
     if budget or group:
         site.answers.spend(black_box, budget, [site.find(group)] if group else site.groups)
-    return audit_site(site, error_rate, random_state)
+    return audit_site(site, error_rate, rng)

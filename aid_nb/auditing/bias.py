@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from ..core.features import Feature
 from ..core.rows import Array
 from ..core.schema import Values
+from ..distillation.patients import each_column
 
 # %% ../../nbs/auditing/bias.ipynb #bde3ae24
 def tail_bound(total: float, weights: Array, chances: Array) -> float:
@@ -85,9 +86,8 @@ CURVE_KNOTS = 6
 
 def _coarse_basis(feature: Feature, values: Array) -> sparse.csr_array:
     if len(feature.knots) > CURVE_KNOTS:
-        feature = replace(
-            feature, knots=feature.knots[np.linspace(0, len(feature.knots) - 1, CURVE_KNOTS, dtype=int)]
-        )
+        kept = np.linspace(0, len(feature.knots) - 1, CURVE_KNOTS, dtype=int)
+        feature = replace(feature, knots=feature.knots[kept])
     basis = feature.basis(values)
     if len(feature.knots) == 2:  # a code: without the column for "absent", a code table stays sparse
         basis = basis[:, 1:]
@@ -97,10 +97,7 @@ def _coarse_basis(feature: Feature, values: Array) -> sparse.csr_array:
 
 def coarse_design(features: list[Feature], values: Values) -> list[sparse.csr_array]:
     """For each feature, a few columns whose weighted sums can follow any smooth effect of it."""
-    if not sparse.issparse(values):
-        return [_coarse_basis(feature, values[:, j]) for j, feature in enumerate(features)]
-    values = values.tocsc()
-    return [_coarse_basis(feature, values[:, [j]].toarray()[:, 0]) for j, feature in enumerate(features)]
+    return list(map(_coarse_basis, features, each_column(values)))
 
 
 def membership_chances(design: list[sparse.csr_array], cells: Array, n_tested: int) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .subgroups import Group
+from .subgroups import Subgroup
 from ..core.rows import Array, Rows, take
 from ..distillation.estimator import Surrogate
 
@@ -20,12 +20,16 @@ NOT_ASSESSED = "not assessed"
 
 def reliance(model: Surrogate, columns: list[str]) -> pd.DataFrame:
     """For each target and column: its `importance`, its `share` of the rationale and its `rank` there."""
-    rationale = model.rationale().rename(columns={"feature": "column"}).drop(columns="direction")
-    rationale["share"] = rationale["importance"] / rationale.groupby("target")["importance"].transform("sum")
+    both = pd.concat([model.rationale(), model.ungrouped().rationale()], keys=[0, 1], names=["view", None])
+    both["share"] = both["importance"] / both.groupby(["view", "target"])["importance"].transform("sum")
+    rationale = both.drop_duplicates(["target", "feature"]).rename(columns={"feature": "column"})
     rationale["rank"] = rationale["rank"].astype("Int64")
     asked = pd.MultiIndex.from_product([model.targets_, columns], names=["target", "column"])
-    table = rationale.set_index(["target", "column"]).reindex(asked).reset_index()
-    inside, seen = table["importance"].notna(), table["column"].isin(model.schema_.names)
+    table = rationale.drop(columns="direction").set_index(["target", "column"]).reindex(asked).reset_index()
+    inside, seen = (
+        table["importance"].notna(),
+        table["column"].isin([*model.schema_.names, *model.schema_.groups]),
+    )
     table.insert(2, "status", np.where(inside, "in the rationale", NOT_ASSESSED))
     reasons = ["", "outside the rationale; the black box may still use it"]
     table["note"] = np.select([inside, seen], reasons, "not an input; other columns may stand in for it")
@@ -36,29 +40,25 @@ MAX_DRIVERS = 10
 _CELLS_AT_ONCE = 5_000_000
 
 
-def _contrasts(groups: list[Group], n_rows: int) -> Array:
-    """Weights that turn the sum over a group and the sum over everyone into the group's gap."""
-    sizes = np.array([len(group.rows) for group in groups])
-    return np.array([1 / sizes + 1 / (n_rows - sizes), -1 / (n_rows - sizes)])
-
-
-def drivers(model: Surrogate, X: Rows, groups: list[Group]) -> pd.DataFrame:
+def drivers(model: Surrogate, X: Rows, groups: list[Subgroup]) -> pd.DataFrame:
     """Each feature's `part` of each group's `gap` in mean log-odds from the other patients, largest first."""
     n_rows, columns = X.shape[0], ["target", "by", "group", "gap", "feature", "part"]
     groups = [group for group in groups if len(group.rows) < n_rows]
     if not groups:
         return pd.DataFrame(columns=columns)
+    sizes = np.array([[len(group.rows)] for group in groups])
     rows = np.concatenate([group.rows for group in groups])
-    starts = np.cumsum([0, *(len(group.rows) for group in groups)])
-    members = sparse.csr_array((np.ones(len(rows)), rows, starts), (len(groups), n_rows)).tocsc()
-    inside, overall = _contrasts(groups, n_rows)[:, :, None]
+    members = sparse.csr_array(
+        (np.ones(len(rows)), rows, np.append(0, sizes.cumsum())), (len(groups), n_rows)
+    )
     step = max(_CELLS_AT_ONCE // min(model.rationale_size or X.shape[1], X.shape[1]), 1)
     parts: dict[str, pd.DataFrame] = {}
     for chunk in (slice(start, start + step) for start in range(0, n_rows, step)):
         patients = take(X, chunk)
         for target in model.targets_:
             why = model.explain(patients, target)
-            part = inside * (members[:, chunk] @ why.values) + overall * why.values.sum(axis=0)
+            inside = members[:, chunk] @ why.values
+            part = inside / sizes - (why.values.sum(axis=0) - inside) / (n_rows - sizes)
             parts[target] = pd.DataFrame(part, columns=why.feature_names) + parts.get(target, 0)
     lines = [
         (target, group.by, group.name, part.sum(), *driver)

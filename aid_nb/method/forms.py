@@ -125,6 +125,10 @@ class Form(ABC):
         steps = np.diff(self.effect(schema, target, column)[:-1][bulk])
         return int(np.sign(steps.sum())) if abs(steps.sum()) > 0.6 * np.abs(steps).sum() else 0
 
+    def tables(self) -> list[Any]:
+        """Each target's `Effects`, if the form is nothing else. `customize` edits those, and adds to any other form."""
+        return []
+
     def to_arrays(self) -> dict[str, Array]:
         """What a saved model holds. By default the attributes, which must be the constructor's arguments."""
         return {name: np.asarray(value) for name, value in vars(self).items()}

@@ -22,18 +22,13 @@ def _largest(sizes: Array, names: list[str], max_features: int) -> tuple[Array, 
     if len(order) <= max_features:
         return sizes[order], [names[j] for j in order]
     shown, rest = order[: max_features - 1], order[max_features - 1 :]
-    return np.append(sizes[shown], sizes[rest].sum()), [
-        *(names[j] for j in shown),
-        f"{len(rest)} other features",
-    ]
+    labels = [*(names[j] for j in shown), f"{len(rest)} other features"]
+    return np.append(sizes[shown], sizes[rest].sum()), labels
 
 
-def _names_with_values(why: Explanation) -> list[str]:
-    cells = why.data.astype(object).iloc[0]
-    return [
-        f"{name} = {fit_name(show_value(cell), 30, lines=1)}"
-        for name, cell in zip(why.feature_names, cells, strict=True)
-    ]
+def _one_row(why: Explanation, max_features: int) -> tuple[Array, list[str]]:
+    cells = [fit_name(show_value(cell), 30, lines=1) for cell in why.data.astype(object).iloc[0]]
+    return _largest(why.values[0], list(map("{} = {}".format, why.feature_names, cells)), max_features)
 
 
 def _signed_bars(ax: Axes, steps: Array, starts: Array | float = 0.0) -> None:
@@ -48,7 +43,7 @@ def plot_waterfall(why: Explanation, *, max_features: int = 12, ax: Axes | None 
     """Draw the steps from the base value to one row's score."""
     if len(why) != 1:
         raise ValueError(f"A waterfall shows one row, got {len(why)}. Pick one: plot_waterfall(why[0]).")
-    steps, names = _largest(why.values[0], _names_with_values(why), max_features)
+    steps, names = _one_row(why, max_features)
     levels = np.cumsum(np.append(why.base_value, steps))
     ax = named_rows(ax, names)
     _signed_bars(ax, steps, levels[:-1])
@@ -69,7 +64,7 @@ def plot_bars(why: Explanation, *, max_features: int = 12, ax: Axes | None = Non
     if len(why) == 0:
         raise ValueError("The explanation has no rows to plot.")
     if len(why) == 1:
-        steps, names = _largest(why.values[0], _names_with_values(why), max_features)
+        steps, names = _one_row(why, max_features)
         ax = named_rows(ax, names)
         _signed_bars(ax, steps)
         ax.axvline(0, color="black", linewidth=0.8)

@@ -16,6 +16,7 @@ from sklearn.base import clone
 
 from ..auditing.audit_data import AuditData
 from ..auditing.intervals import mean_interval, rate_interval
+from ..core.floors import MIN_COUNT
 from ..core.rows import Array, Rows
 from ..distillation.certificate import certify
 from ..distillation.estimator import Surrogate
@@ -30,44 +31,36 @@ FEWEST_QUERIES = 10
 def fidelity_curve(model: Surrogate, X: Rows, ledger: Any = None, points: int = 5) -> pd.DataFrame:
     """The certificate's figures for fits to ever more of the training answers, counted in `queries`."""
     if "customization" in model.provenance_:
-        raise ValueError(
-            "A customized model no longer copies the vendor. Pass the one that distill returned."
-        )
+        raise ValueError("A customized model no longer copies the vendor. Pass the distilled one.")
     history, schema = History(model, X, ledger), model.schema_
     training, holdout = history.answers("training"), history.answers("holdout")
     if not len(holdout.probabilities):
-        raise ValueError(
-            "Fidelity is measured on the holdout, and this model has none. Distil with holdout=0.2."
-        )
+        raise ValueError("Fidelity needs a holdout, and this model has none. Distil with holdout=0.2.")
     pool, asked = schema.encode(history.plan.pool.rows), schema.encode(training.X)
-    total, multiclass = len(training.probabilities), model.task_ == "multiclass"
+    total, task = len(training.probabilities), model.task_type_
 
     def fitted(n: int) -> Surrogate:
-        evidence = TrainingData(
+        data = TrainingData(
             schema=schema,
             pool=pool,
             asked=asked[:n],
             probabilities=training.probabilities[:n],
-            multiclass=multiclass,
+            task=task,
             thresholds=model.thresholds_,
             rationale_size=model.rationale_size,
-            surrogate=model.surrogate,
             seed=model.provenance_["random_state"],
             device=model.device,
         )
-        return clone(model).fit_evidence(evidence)
+        return clone(model).fit_data(data, model.targets_)
 
     def figures(n: int) -> pd.DataFrame:
         risks = (model if n == total else fitted(n)).risks(holdout.X)
-        table = certify(holdout.probabilities, risks, model.thresholds_, model.targets_, model.task_type_)
-        return table.assign(queries=n)[
-            ["queries", "target", "n", "rate", "upper_bound", "baseline", "risk_error"]
-        ]
+        table = certify(holdout.probabilities, risks, model.thresholds_, model.targets_, task)
+        return table.assign(queries=n)
 
-    sizes = [total >> halvings for halvings in range(points - 1, 0, -1)]
-    return pd.concat(
-        [figures(n) for n in [*(n for n in sizes if n >= FEWEST_QUERIES), total]], ignore_index=True
-    )
+    sizes = [n for halvings in range(points - 1, 0, -1) if (n := total >> halvings) >= FEWEST_QUERIES]
+    curve = pd.concat(map(figures, [*sizes, total]), ignore_index=True)
+    return curve[["queries", "target", "n", "rate", "upper_bound", "baseline", "risk_error"]]
 
 
 def plot_fidelity(
@@ -86,33 +79,33 @@ def plot_fidelity(
         curve = curve[curve["target"] == name]
     targets, means = curve["target"].unique(), curve.groupby("queries").mean(numeric_only=True)
     ax, queries = axes(ax), means.index.to_numpy()
-    ours = "disagreement"
-    drawn: dict[str, Any] = {ours: ax.plot(queries, means["rate"], "o-", color=PALETTE[0], clip_on=False)[0]}
+    rates, bounds = means["rate"], means["upper_bound"]
+    drawn: dict[str, Any] = {
+        "disagreement": ax.plot(queries, rates, "o-", color=PALETTE[0], clip_on=False)[0]
+    }
     if len(targets) == 1:
-        band = ax.fill_between(
-            queries, means["rate"], means["upper_bound"], color=PALETTE[0], alpha=0.15, lw=0
+        drawn["up to its 95% bound"] = ax.fill_between(
+            queries, rates, bounds, color=PALETTE[0], alpha=0.15, lw=0
         )
-        drawn["up to its 95% bound"] = band
     drawn["error in risk"] = ax.plot(queries, means["risk_error"], "s:", color=PALETTE[2], clip_on=False)[0]
-    constant = "always the commonest class" if model.task_ == "multiclass" else "always “no”"
-    drawn[constant] = ax.axhline(means["baseline"].iloc[0], color=GREY, linestyle="--")
+    drawn[model.task_type_.baseline] = ax.axhline(means["baseline"].iloc[0], color=GREY, linestyle="--")
     ax.set(xlim=(0, None), ylim=(0, 1.3 * ax.get_ylim()[1]))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     legend(ax, list(drawn.values()), drawn, ncols=2, loc="upper right")
     subject = targets[0] if len(targets) == 1 else f"mean of {len(targets)} targets"
-    label(
-        ax, title=f"Fidelity: {subject}", x="training queries", y=f"on {curve['n'].iloc[0]:,} holdout records"
-    )
+    holdout = f"on {curve['n'].iloc[0]:,} holdout records"
+    label(ax, title=f"Fidelity: {subject}", x="training queries", y=holdout)
     return ax
 
 # %% ../../nbs/plots/performance.ipynb #f1d24552
-def _bin_ends(risks: Array, truth: Array, bins: int, min_count: int) -> list[int]:
+def _bin_ends(risks: Array, truth: Array, patients: Array, bins: int, min_count: int) -> list[int]:
     """Where bins of the sorted `risks` end. Equal risks stay together."""
+    bins = max(min(bins, len(risks) // MIN_COUNT), 1)
     ends = np.unique(np.searchsorted(risks, np.quantile(risks, np.arange(1, bins + 1) / bins), "right"))
     kept = [0]
     for end in ends.tolist():
-        part = truth[kept[-1] : end]
-        if min(part.sum(), (1 - part).sum()) >= min_count:
+        who, cases = patients[kept[-1] : end], truth[kept[-1] : end] == 1
+        if len(set(who)) >= MIN_COUNT and min(len(set(who[side])) for side in (cases, ~cases)) >= min_count:
             kept.append(end)
     return [*kept[1:-1], len(risks)] if len(kept) > 1 else []
 
@@ -121,12 +114,15 @@ def calibration_table(
     risks: Array, truth: Array, patients: Array | None = None, bins: int = 10, min_count: int = 0
 ) -> pd.DataFrame:
     """Mean `predicted` risk and mean `observed` truth, with its interval, by bin. NaN truth is left out."""
-    known = np.flatnonzero(~np.isnan(truth))
+    known, patients = (
+        np.flatnonzero(~np.isnan(truth)),
+        np.arange(len(risks)) if patients is None else patients,
+    )
     order, lines = known[np.argsort(risks[known], kind="stable")], []
-    ends = _bin_ends(risks[order], truth[order], bins, min_count) if len(order) else []
+    ends = _bin_ends(risks[order], truth[order], patients[order], bins, min_count) if len(order) else []
     are_outcomes = np.isin(truth[known], (0, 1)).all()
     for rows in np.split(order, ends)[:-1]:
-        who = None if patients is None else patients[rows]
+        who = patients[rows]
         observed = rate_interval(truth[rows] == 1, who) if are_outcomes else mean_interval(truth[rows], who)
         lines.append((len(rows), risks[rows].mean(), *observed))
     return pd.DataFrame(lines, columns=["n", "predicted", "observed", "low", "high"])
@@ -157,10 +153,11 @@ def plot_calibration(
     *,
     by: Any = None,
     bins: int = 10,
+    id_column: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw local outcomes `y`, or else the vendor's holdout risks, against the surrogate's; a line per group."""
-    site, k = AuditData(model, X, by, y, ledger), model.target_position(target)
+    site, k = AuditData(model, X, by, y, ledger, id_column), model.target_position(target)
     groups = [group for group in site.groups if len(group.labels) == site.labels.shape[1]]
     if len(groups) > len(PALETTE):
         raise ValueError(f"A calibration plot has room for {len(PALETTE)} groups, got {len(groups)}.")
@@ -172,9 +169,8 @@ def plot_calibration(
         table = calibration_table(site.risks[rows, k], truth[:, k], site.patients[rows], bins)
         tables |= {group.name: table} if len(table) else {}
     if not tables:
-        raise ValueError(
-            f"No {'holdout answer' if y is None else 'outcome'} is known for {model.targets_[k]!r}."
-        )
+        known = "holdout answers" if y is None else f"outcomes of {model.targets_[k]!r}"
+        raise ValueError(f"No group has {known} for {MIN_COUNT} patients or more.")
     against, truth_label = ("the vendor", "the vendor's risk") if y is None else ("outcomes", "observed rate")
     ax = axes(ax, height=4, width=4.4)
     draw_calibration(ax, tables, f"{model.targets_[k]}, against {against}", truth_label)

@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from ..core.floors import MIN_COUNT
 from ..core.rows import Array
 from .style import DIVERGING, PALETTE, axes, fit_name, label, legend, named_rows
 
@@ -28,9 +29,7 @@ def plot_scatter(
     for subtype in range(len(marks)):
         part = embedding[embedding.subtype == subtype]
         colour, marker = PALETTE[subtype], MARKERS[subtype]
-        ax.scatter(
-            part.x, part.y, s=size, color=colour, marker=marker, alpha=0.6, linewidths=0, rasterized=True
-        )
+        ax.scatter(part.x, part.y, size, colour, marker=marker, alpha=0.6, linewidths=0, rasterized=True)
         handles.append(Line2D([], [], color=colour, marker=marker, linestyle=""))
     if len(marks) > 1:
         names = [
@@ -46,7 +45,8 @@ def plot_scatter(
 def plot_heatmap(contributions: pd.DataFrame, labels: Array, title: str, ax: Axes | None = None) -> Axes:
     """Draw a column for each patient, given in order of their subtype `labels`, and a row for each feature."""
     ax, values = named_rows(ax, list(contributions.columns)), contributions.to_numpy().T
-    limit = np.quantile(np.abs(values), 0.99) or 1.0
+    largest = np.sort(np.abs(values).max(axis=0, initial=0))  # of each patient
+    limit = largest[-MIN_COUNT:][0] or 1.0
     image = ax.imshow(values, cmap=DIVERGING, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="contribution (log-odds)", extend="both", aspect=30)
     subtypes, starts, sizes = np.unique(labels, return_index=True, return_counts=True)

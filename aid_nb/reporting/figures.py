@@ -13,16 +13,17 @@ from functools import partial
 from io import BytesIO
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
 
 from ..core.explanation import Explanation
+from ..core.features import Feature
 from ..distillation.estimator import Surrogate
-from ..plots.effects import is_curve, plot_effect
+from ..plots.effects import draw_effect, is_curve
 from ..plots.explanations import plot_waterfall
 from ..plots.performance import draw_calibration
-from ..surrogate import PairwiseForm
 
 Image = dict[str, str]  # its source, and the text that stands in for it
 
@@ -39,16 +40,12 @@ def _image(draw: Callable[..., Any], text: str, width: float, height: float) -> 
     return {"source": "data:image/svg+xml;base64," + b64encode(file.getvalue()).decode(), "text": text}
 
 
-def effect_images(model: Surrogate, target: str, ranked: list[str]) -> list[Image]:
+def effect_images(model: Surrogate, target: str, ranked: list[Feature]) -> list[Image]:
     """The effects of the first three `ranked` features that have more to show than yes or no."""
-    if not isinstance(model.form_, PairwiseForm):
-        return []
-    features = dict(zip(model.schema_.names, model.schema_.features, strict=True))
-    shown = [name for name in ranked if is_curve(features[name]) or 2 <= len(features[name].levels) <= 8]
-    draw = partial(
-        plot_effect, model, target=target, show_patients=False
-    )  # shares would give away small counts
-    return [_image(partial(draw, name), f"Effect of {name} on {target}", 3.1, 2.0) for name in shown[:3]]
+    held = [feature for feature in ranked if np.count_nonzero(feature.shares) > 1]
+    shown = [feature for feature in held if is_curve(feature) or 2 <= len(feature.levels) <= 8][:3]
+    draw = partial(draw_effect, model, target=target, show_patients=False)  # shares would give counts away
+    return [_image(partial(draw, each), f"Effect of {each.name} on {target}", 3.1, 2.0) for each in shown]
 
 
 def calibration_images(table: pd.DataFrame, target: str) -> list[Image]:
@@ -61,7 +58,5 @@ def calibration_images(table: pd.DataFrame, target: str) -> list[Image]:
 
 def waterfall_image(why: Explanation) -> Image:
     """One patient's waterfall."""
-    height = 0.6 + 0.36 * min(len(why.feature_names), 12)
-    return _image(
-        partial(plot_waterfall, why), f"Contributions to this patient's risk of {why.target}", 5, height
-    )
+    text = f"Contributions to this patient's risk of {why.target}"
+    return _image(partial(plot_waterfall, why), text, 5, 0.6 + 0.36 * min(len(why.feature_names), 12))

@@ -13,15 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fastcore.xtras import atomic_save
 
 from ..adapting.edits import without
 from ..blackbox.fingerprints import digest
-from ..core.rows import Array, Rows
-from ..core.schema import Schema
+from ..core.rows import Array, Rows, as_rows, in_chunks
+from ..core.writing import replacing
 from ..distillation.estimator import Surrogate
+from ..distillation.patients import inputs_of
 from .clustering import Partition
-from ..surrogate import PairwiseForm
 
 # %% ../../nbs/subtypes/rule.ipynb #181db190
 @dataclass(frozen=True, eq=False)
@@ -38,27 +37,23 @@ class Rationales:
 
     @property
     def inputs(self) -> Array:
-        """The columns that matter: the paper's gate reads them all."""
-        return (
-            self.columns
-            if isinstance(self.model.form_, PairwiseForm)
-            else np.arange(self.model.n_features_in_)
-        )
+        """The columns that matter. Tables can be read apart; any other form may need them all."""
+        return self.columns if self.model.form_.tables() else np.arange(self.model.n_features_in_)
 
     def read(self, X: Rows) -> Any:
         """The encoded `inputs` of `X`, which stay sparse if they were."""
+        X = inputs_of(self.model, as_rows(X))[0]
         return self.model.schema_.encode(X, self.inputs.tolist())[:, self.inputs]
 
     def __call__(self, values: Any) -> Array:
         form, schema = self.model.form_, self.model.schema_
         everything = form.columns(self.target)
-        if isinstance(form, PairwiseForm):
-            effects = without(form.effects[self.target], np.setdiff1d(everything, self.columns).tolist())
-            own = Schema(effects.features(schema))
+        if tables := form.tables():
+            effects = without(tables[self.target], np.setdiff1d(everything, self.columns).tolist())
+            own = replace(schema, features=effects.features(schema))
             return replace(effects, columns=np.arange(len(self.columns))).contributions(own, values)
-        chunks = (values[start : start + 5_000] for start in range(0, values.shape[0], 5_000))
         kept = np.isin(everything, self.columns)
-        return np.vstack([form.contributions(schema, chunk, self.target)[:, kept] for chunk in chunks])
+        return in_chunks(lambda part: form.contributions(schema, part, self.target)[:, kept], values, 5_000)
 
     def identity(self) -> str:
         """A digest that changes when the model's effects do."""
@@ -92,7 +87,7 @@ class SubtypeRule:
             "offsets": self.partition.offsets.tolist(),
             "limits": np.asarray(self.partition.limits).tolist(),
         }
-        with atomic_save(Path(path)) as file:
+        with replacing(Path(path)) as file:
             file.write(json.dumps(stored, indent=1).encode())
 
 
@@ -108,9 +103,7 @@ def load_subtypes(path: str | PathLike[str], model: Surrogate) -> SubtypeRule:
         raise ValueError(f"{path} is damaged, or does not hold subtypes saved by aid_nb.") from error
     if target in model.targets_:
         position = model.target_position(target)
-        columns = [
-            column for column in model.form_.columns(position) if model.schema_.names[column] in features
-        ]
+        columns = [j for j in model.form_.columns(position) if model.schema_.names[j] in features]
         rationales = Rationales(model, position, np.array(columns, int))
         if rationales.identity() == identity:
             return SubtypeRule(rationales, partition)
