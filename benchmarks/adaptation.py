@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import aid_nb as aid
-from aid_nb.experiments.tasks import Task
+from aid_nb.experiments.tasks import Benchmark
 from benchmarks import results
 from benchmarks.local_only import local_losses
 from benchmarks.shifts import SHIFTS, labelled, load_shift, load_surrogate, log_losses
@@ -20,7 +20,7 @@ LOCAL_LABELS = (*LABELS, 2000, 3500, 5000, 7000, 10_000, 14_000)
 RATIONALES = {"20 columns": 20, "all columns": None}
 
 
-def our_rows(task: Task, rationale: str, seeds: tuple[int, ...]) -> list[dict[str, Any]]:
+def our_rows(task: Benchmark, rationale: str, seeds: tuple[int, ...]) -> list[dict[str, Any]]:
     def loss(model: aid.Surrogate) -> float:
         return float(log_losses(task.y_test, model.risks(task.test)).mean())
 
@@ -36,7 +36,7 @@ def our_rows(task: Task, rationale: str, seeds: tuple[int, ...]) -> list[dict[st
     return [row | {"rationale": rationale} for row in rows]
 
 
-def local_row(task: Task, seed: int, n_labels: int) -> dict[str, Any]:
+def local_row(task: Benchmark, seed: int, n_labels: int) -> dict[str, Any]:
     losses = local_losses(task, seed, n_labels)
     best = {"log_loss": losses.min(axis=1).mean(), "choice": losses.idxmin(axis=1).mode()[0]}
     return {"method": "local only", "labels": n_labels, "seed": seed} | best

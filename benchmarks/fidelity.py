@@ -6,14 +6,16 @@ Results are stored only when no pair, seed or side is left out.
 
 import time
 from typing import Any
+from unittest.mock import patch
 
 import pandas as pd
 
 import aid_nb as aid
-from aid_nb.experiments.tasks import Task
+from aid_nb.core.rows import Array
+from aid_nb.method.teachers import TEACHERS
 from benchmarks import results
 from benchmarks.isolation import cached, isolated, package_fingerprint
-from benchmarks.pairs import ALERT_THRESHOLD, CACHE, DEVELOPMENT, PAIRS, SEEDS, fidelity, load_pair
+from benchmarks.pairs import ALERT_THRESHOLD, CACHE, DEVELOPMENT, PAIRS, SEEDS, Job, fidelity, load_pair
 from benchmarks.peer_fits import CPU_LIMITS, cache_path, peer_figures
 from benchmarks.peers import PEERS
 
@@ -22,21 +24,52 @@ SAMPLERS = {"aid_nb": "auto", "aid_nb, random queries": "random"}
 SMALL_BUDGETS = (125, 250)
 
 
-def distil(name: str, task: Task, seed: int, budget: int, **options: Any) -> Any:
-    """Our surrogate for a pair, with every query spent on fitting, as the peers' are."""
-    settings = {"rationale_size": PAIRS[name].rationale_size, "task": task.task, "targets": task.targets}
-    return aid.distill(task.black_box, task.pool, budget, holdout=0, random_state=seed, **settings | options)
+def distil(name: str, task: Job, seed: int, budget: int, **options: Any) -> Any:
+    """Our surrogate for a pair, on defaults, with every query spent on fitting as the peers' are."""
+    settings = {"task": task.task, "targets": task.targets, "holdout": 0, "random_state": seed}
+    if task.threshold:
+        settings["threshold"] = list(task.threshold)
+    if name in PAIRS and PAIRS[name].rationale_size:
+        settings["rationale_size"] = PAIRS[name].rationale_size
+    return aid.distill(task.black_box, task.pool, budget, **settings | options)
+
+
+class RecordingTeacher:
+    """The default teacher, which keeps the posterior that the surrogate was fitted to."""
+
+    def __init__(self) -> None:
+        self.teacher = TEACHERS["auto"]
+
+    def fit(self, data: Any, *arguments: Any, **options: Any) -> Any:
+        self.posterior = self.teacher.fit(data, *arguments, **options)
+        return self.posterior
+
+    def risks(self, rows: pd.DataFrame) -> Array:
+        data = self.posterior.data
+        return data.task.risks(self.posterior.margins(data.schema.encode(rows)) + data.offsets)
+
+
+def measure(name: str, task: Job, truth: Array, seed: int, budget: int, **options: Any) -> dict[str, Any]:
+    """One run's fidelity and cost, its teacher's disagreement, and where its importance went."""
+    teacher, start = RecordingTeacher(), time.process_time()
+    with patch.dict(TEACHERS, auto=teacher):
+        model = distil(name, task, seed, budget, **options)
+    figures = {"cpu_seconds": time.process_time() - start} | fidelity(truth, model.risks(task.test), task)
+    figures["peak_mb"] = results.peak_megabytes()
+    rationale = model.rationale()[["target", "feature", "importance"]]
+    if task.reads and len(task.reads) < task.pool.shape[1]:
+        unread = rationale.importance[~rationale.feature.isin(task.reads)]
+        figures["unread_importance"] = unread.sum() / rationale.importance.sum()
+    return figures | {
+        "teacher_disagreement": fidelity(truth, teacher.risks(task.test), task)["disagreement"],
+        "rationale_size": len(rationale) / len(task.targets),
+        "rationale": rationale,
+    }
 
 
 def _run(name: str, seed: int, method: str, budget: int) -> dict[str, Any]:
-    task, truth = load_pair(name)
-    start = time.process_time()
-    model = distil(name, task, seed, budget, sampler=SAMPLERS[method])
-    cost = {"cpu_seconds": time.process_time() - start}
     row = {"pair": name, "method": method, "seed": seed, "budget": budget}
-    rationale = model.rationale()[["target", "feature", "importance"]]
-    figures = fidelity(truth, model.risks(task.test)) | cost | {"peak_mb": results.peak_megabytes()}
-    return row | figures | {"rationale": rationale}
+    return row | measure(name, *load_pair(name), seed, budget, sampler=SAMPLERS[method])
 
 
 def our_figures(name: str, seed: int, method: str, budget: int) -> dict[str, Any]:

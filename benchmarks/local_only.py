@@ -16,7 +16,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from aid_nb.experiments.tasks import Task
+from aid_nb.experiments.tasks import Benchmark
 from benchmarks.isolation import cached
 from benchmarks.pairs import CACHE
 from benchmarks.shifts import labelled, log_losses
@@ -53,7 +53,7 @@ def _network(x: Any, y: np.ndarray, x_test: Any, y_test: np.ndarray) -> Iterator
         yield risks
 
 
-def _losses(task: Task, seed: int, n_labels: int) -> pd.DataFrame:
+def _losses(task: Benchmark, seed: int, n_labels: int) -> pd.DataFrame:
     X, outcomes = labelled(task, seed, n_labels)
     encoder = clone(task.black_box[0]).fit(X)
     x, x_test = (sparse.csr_matrix(encoder.transform(table), dtype=float) for table in (X, task.test))
@@ -74,7 +74,7 @@ def _losses(task: Task, seed: int, n_labels: int) -> pd.DataFrame:
     return table.pivot_table("loss", "target", "family", aggfunc="min")
 
 
-def local_losses(task: Task, seed: int, n_labels: int) -> pd.DataFrame:
+def local_losses(task: Benchmark, seed: int, n_labels: int) -> pd.DataFrame:
     """Each family's lowest log loss on the test rows, in a row for each target."""
     path = CACHE / "local-only-1" / f"{task.name} {seed} {n_labels}.joblib"
     return cached(path, partial(_losses, task, seed, n_labels))

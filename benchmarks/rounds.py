@@ -5,12 +5,12 @@ from typing import Any
 import pandas as pd
 
 import aid_nb as aid
-from aid_nb.experiments.tasks import Task
+from aid_nb.experiments.tasks import Benchmark
 from benchmarks import results
 from benchmarks.pairs import SEEDS, fidelity, load_pair
 
 
-def by_file(task: Task, rounds: int, **options: Any) -> Any:
+def by_file(task: Benchmark, rounds: int, **options: Any) -> Any:
     ledger = aid.Ledger()
     while len(batch := aid.ask(task.pool, ledger=ledger, rounds=rounds, **options)):
         scores = pd.DataFrame(task.risks(batch.drop(columns="request_id")), columns=task.targets)

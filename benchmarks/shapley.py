@@ -13,7 +13,7 @@ import pandas as pd
 import shap
 
 from aid_nb.core.rows import Array
-from aid_nb.experiments.tasks import Task
+from aid_nb.experiments.tasks import Benchmark
 from benchmarks import results
 from benchmarks.fidelity import distil
 from benchmarks.isolation import cached
@@ -26,7 +26,7 @@ BACKGROUND, SAMPLE, PATIENTS, QUERY_RATIO = 100, 20, 1000, 1000
 class Game:
     """The black box as shap needs it: numbers in, log-odds out. It counts the rows that it is sent."""
 
-    def __init__(self, task: Task, sample: int):
+    def __init__(self, task: Benchmark, sample: int):
         table = pd.concat([task.pool.iloc[:BACKGROUND], task.test.iloc[:sample]])
         factors = [pd.factorize(table[name], use_na_sentinel=False) for name in table]
         coded = np.column_stack([codes for codes, _ in factors]).astype(float)

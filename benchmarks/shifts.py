@@ -8,7 +8,7 @@ import pandas as pd
 import aid_nb as aid
 from aid_nb.data.codes import is_code_table, take_patients
 from aid_nb.data.datasets import load_diabetes, load_nhds
-from aid_nb.experiments.tasks import TASKS, Task, split_by_patient, train_black_box
+from aid_nb.experiments.tasks import TASKS, Benchmark, split_by_patient, train_black_box
 from benchmarks.isolation import cached, package_fingerprint
 from benchmarks.pairs import CACHE
 
@@ -20,7 +20,7 @@ def take(X: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
     return take_patients(X, positions) if is_code_table(X) else X.take(positions)
 
 
-def _make_shift(name: str) -> Task:
+def _make_shift(name: str) -> Benchmark:
     if name == "nhds":
         data = load_nhds()
         vendors, local = data.context.region.isin(["South", "West"]), data.context.region == "Northeast"
@@ -34,22 +34,22 @@ def _make_shift(name: str) -> Task:
     test, pool = (local[part] for part in split_by_patient(patients[local], [N_TEST]))
     black_box = train_black_box(take(data.X, train), y.iloc[train], recipe.black_box)
     tables = take(data.X, pool), take(data.X, test), y.iloc[pool], y.iloc[test]
-    return Task(name, black_box, *tables, recipe.budget, y.index[train])
+    return Benchmark(name, black_box, *tables, recipe.budget, y.index[train])
 
 
-def load_shift(name: str) -> Task:
+def load_shift(name: str) -> Benchmark:
     """The vendor's model, with a pool and test rows that are both the site's."""
     return cached(CACHE / "shifts" / f"{name}.joblib", partial(_make_shift, name))
 
 
-def load_surrogate(task: Task, rationale_size: int | None = 20) -> aid.Surrogate:
+def load_surrogate(task: Benchmark, rationale_size: int | None = 20) -> aid.Surrogate:
     """The vendor's model distilled on the site's pool, with default settings."""
     options = {"rationale_size": rationale_size, "task": task.task, "targets": task.targets}
     path = CACHE / f"ours-{package_fingerprint()}" / f"shift {task.name} {rationale_size}.joblib"
     return cached(path, partial(aid.distill, task.black_box, task.pool, task.budget, **options))
 
 
-def labelled(task: Task, seed: int, n_labels: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def labelled(task: Benchmark, seed: int, n_labels: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Random rows of the pool, and their outcomes. For one seed, each sample holds the smaller ones."""
     rows = np.random.default_rng(seed).permutation(len(task.pool))[:n_labels]
     return take(task.pool, rows), task.y_pool.iloc[rows]

@@ -18,7 +18,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from ..core.rows import Array
 from ..distillation.loop import distill
-from .tasks import Task
+from .tasks import Benchmark
 from ..proxies.anchors import AnchorList, Anchors
 from ..proxies.kernel_shap import KernelShap
 from ..proxies.l2x import L2X
@@ -28,7 +28,7 @@ from ..proxies.lime import Lime
 class Bench:
     """A task's rows as its network reads them, and a count of the queries."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Benchmark) -> None:
         encoder, self.network = task.black_box[0], task.black_box[-1]
         self.pool, self.test = encoder.transform(task.pool), encoder.transform(task.test)
         self.outcomes, self.budget = task.y_test.to_numpy(), task.budget
