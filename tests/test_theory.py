@@ -103,7 +103,13 @@ def test_planned_holdout_has_its_power(agreement, share, n_targets):
 
 
 @pytest.mark.parametrize(
-    "case", ["after active sampling", "each row 3 times", "each row 6 times, with id_column"]
+    "case",
+    [
+        "after active sampling",
+        "each row 3 times",
+        "frequent patients are harder, with id_column",
+        "150 patients of 12 stays",
+    ],
 )
 def test_certificate_survives_what_breaks_a_careless_holdout(case):
     result = simulate(case, draws=40)

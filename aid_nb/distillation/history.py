@@ -84,10 +84,19 @@ class History:
 
     def _client(self, black_box: Any, budget: int | None) -> QueryClient:
         labels = self._facts["labels"] or self.model.targets_
-        return QueryClient(black_box, budget, self.ledger, self.model.task_, labels, purpose="audit")
+        return QueryClient(
+            black_box,
+            budget,
+            self.ledger,
+            self.model.task_,
+            labels,
+            purpose="audit",
+            like=self.table.given,
+            fields=self.table.fields,
+        )
 
     def ask(self, black_box: Any, positions: Array, budget: int) -> Array:
-        """Probabilities for these rows of `X`, sending at most `budget` records that have not left before."""
+        """Probabilities for these rows of `X`, sending at most `budget` new records. NaN where there is no score."""
         if self.plan.setup.holdout_queries == "synthetic":
             raise ValueError(
                 'This model was distilled with queries="synthetic", so no real record leaves through its ledger. '
@@ -99,5 +108,7 @@ class History:
         with self.ledger.exclusive():
             client = self._client(black_box, self.ledger.spent("audit") + budget)
             self.ledger.check_budget(list(set(records.keys.tolist())), "audit", client.budget)
+            earlier = self.plan.candidates.take(self._chosen)
+            client.replay(earlier.rows, earlier.origin)
             self.state.audited = list(dict.fromkeys([*self.state.audited, *map(int, positions)]))
-            return client.ask(records.rows, records.origin)
+            return client.ask(records.rows, records.origin, gaps=True)

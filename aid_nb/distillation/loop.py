@@ -14,9 +14,8 @@ from typing import Any, Literal, overload
 import numpy as np
 from tqdm import tqdm
 
-from ..blackbox.calling import as_function
+from ..blackbox.calling import as_function, name_of
 from ..blackbox.client import check_query_options
-from ..blackbox.fingerprints import identify
 from ..blackbox.ledger import open_ledger
 from ..core.tasks import Task
 from .estimator import Surrogate
@@ -38,14 +37,15 @@ def rounds(run: Run, n_rounds: int | None = None) -> Iterator[Records]:
                     picks = job.sampler.choose(posterior, job.candidates[left], n, rng)  # choose
                 run.commit(done, left, picks, n)
             start, done = done, min(end, len(run.chosen))
-            yield run.planned(start, done)
+            yield from run.batches(start, done)
 
 
 def loop(run: Run, progress: Callable[[int], Any]) -> Surrogate:
     """Spend the budget, if there is a black box to ask; then fit and certify."""
-    if run.client.black_box is not None:
+    if run.job.black_box is not None:
+        run.replay()
         for batch in rounds(run):
-            run.client.ask(batch.rows, batch.origin, progress)  # ask
+            run.ask(batch, progress)  # ask
     data = run.training_data()
     model = run.fit(data)
     model.certificate_ = run.certify(model, data)  # certify
@@ -77,15 +77,15 @@ class DryRun:
         )
 
 
-def _preview(job: Job, black_box: Any) -> DryRun:
+def _preview(job: Job) -> DryRun:
     plan, ledger = job.plan, job.earlier.ledger
-    holdout = len(np.unique(plan.holdout.keys))
+    holdout, sent = len(np.unique(plan.holdout.keys)), set(ledger.disclosure().fields)
     records = min(plan.budget, len(np.union1d(plan.candidates.keys, plan.holdout.keys)))
     real_holdout = holdout if plan.setup.holdout_queries == "real" else 0
     return DryRun(
-        destination="a file for the vendor" if black_box is None else identify(black_box)["name"],
+        destination="a file for the vendor" if job.black_box is None else name_of(job.black_box),
         fields=job.table.fields,
-        withheld=job.table.withheld,
+        withheld=[name for name in job.table.withheld if name not in sent],
         queries=plan.setup.queries,
         records=records,
         holdout=holdout,
@@ -100,12 +100,14 @@ def distill(
     holdout: float = ..., sampler: Any = ..., teacher: Any = ..., surrogate: Any = ..., task: str = ...,
     targets: Sequence[Any] | None = ..., queries: str = ..., holdout_queries: str | None = ...,
     id_column: Any = ..., fields: Any = ..., ignore: Any = ..., allow: Any = ..., groups: Any = ...,
-    check: Callable[[Task, list[str]], Any] | None = ..., ledger: Any = ..., dry_run: Literal[False] = ...,
+    check: Callable[[Task | None, list[str]], Any] | None = ..., ledger: Any = ..., dry_run: Literal[False] = ...,
     random_state: int | None = ..., progress: bool | None = ..., device: str = ...,
 ) -> Surrogate: ...  # fmt: skip
 @overload
 def distill(black_box: Any, X: Any, budget: int, *, dry_run: Literal[True], **options: Any) -> DryRun: ...
-def distill(
+
+
+def distill(  # type: ignore[misc]  # it names the options that a dry run takes as **options
     black_box: Any,
     X: Any,
     budget: int,
@@ -125,7 +127,7 @@ def distill(
     ignore: Any = (),
     allow: Any = (),
     groups: Any = None,
-    check: Callable[[Task, list[str]], Any] | None = None,
+    check: Callable[[Task | None, list[str]], Any] | None = None,
     ledger: Any = None,
     dry_run: bool = False,
     random_state: int | None = 0,
@@ -173,7 +175,7 @@ def distill(
     groups : dict, optional
         Columns that are one feature, by its name. Dummy columns are recognised without it.
     check : callable, optional
-        Gets the task and the targets' names as soon as they are known, and may raise to stop the run.
+        Gets the task (None while unknown) and the targets' names as soon as these are known, and may raise.
     ledger : path or Ledger, optional
         Where queries and answers are kept. The same call resumes, and a larger budget continues.
     dry_run : bool
@@ -199,8 +201,8 @@ def distill(
     if not dry_run:
         check_query_options(black_box, budget, ledger, task)
         ledger = open_ledger(ledger, create=False) if black_box is None else ledger
-    job = Job(X, options, ledger)
-    preview = _preview(job, black_box)
+    job = Job(X, options, ledger, black_box)
+    preview = _preview(job)
     if dry_run:
         return preview
     run = Run(job, black_box, ledger)

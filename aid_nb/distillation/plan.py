@@ -29,9 +29,10 @@ class Plan:
     def __init__(self, table: Table, setup: Setup, budget: int, largest_budget: int = 0) -> None:
         self.table, self.setup, self.budget = table, setup, budget
         reserved, self.others = draw_split(table.keys, table.patients, setup.holdout, setup.seed)
-        self.reserve = Reserve(reserved, table.patients if setup.by_stays else None, setup.seed)
+        self.reserve = Reserve(reserved, table.patients if setup.format > 1 else None, setup.seed)
         self._holdout_size = max(1, round(setup.holdout * budget)) if setup.holdout else 0
-        dense = 1 if sparse.issparse(table.X) else len(table.names) - len(table.codes)
+        columns = table.fields if isinstance(table.X, np.ndarray) else table.names
+        dense = 1 if sparse.issparse(table.X) else len(columns) - len(table.codes)
         self._rows = int(np.clip(POOL_CELLS // max(dense, 1), 5_000, POOL_ROWS))
         self._wanted = 2 * max(budget, largest_budget)
 
@@ -47,8 +48,9 @@ class Plan:
 
     @cached_property
     def _made_up(self) -> tuple[Records, Records]:
-        rng = np.random.default_rng([self.setup.seed, 1])
-        rows = make_up(self.pool.rows, min(SYNTHETIC_ROWS, self._rows), rng, self.table.pieces())
+        setup, wanted = self.setup, min(SYNTHETIC_ROWS, self._rows)
+        rng = np.random.default_rng([setup.seed, 1])
+        rows = make_up(self.pool.rows, wanted, rng, self.table.pieces(), setup.groups, setup.format == 1)
         n = rows.shape[0]
         if n < min(self.budget, 100):
             raise ValueError(
@@ -56,8 +58,8 @@ class Plan:
                 'few columns, or too few values in them, for queries="synthetic".'
             )
         made = Records(rows, record_keys(rows), Origin([None] * n, [None] * n))
-        share = self.setup.holdout if self.setup.holdout_queries == "synthetic" else 0
-        reserve, others = draw_split(made.keys, None, share, self.setup.seed)
+        share = setup.holdout if setup.holdout_queries == "synthetic" else 0
+        reserve, others = draw_split(made.keys, None, share, setup.seed)
         return made.take(reserve[: self._holdout_size]), made.take(others)
 
     @property
@@ -84,4 +86,4 @@ class Plan:
             return "synthetic rows"
         if self.table.patients is None:
             return "this table's records"
-        return "real patients" if self.setup.by_stays else "one stay per patient"
+        return "real patients" if self.setup.format > 1 else "one stay per patient"

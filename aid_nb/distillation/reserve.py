@@ -54,7 +54,9 @@ class Reserve:
     """The `reserved` rows in the order of asking. Without each row's patient, that is the order given."""
 
     def __init__(self, reserved: Array, patients: Array | None, seed: int) -> None:
-        self.rows, self.usable, self._stays, self._caps = reserved, len(reserved), np.ones(1), np.ones(1)
+        self.rows, self.usable = reserved, len(reserved)
+        self._stays: Array = np.ones(1)  # of each patient in the table
+        self._caps = np.ones(1)  # after each length of the holdout
         if patients is not None and len(reserved):
             who = pd.factorize(patients)[0]
             self._stays = np.bincount(who)

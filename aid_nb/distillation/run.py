@@ -8,7 +8,7 @@ __all__ = ['Options', 'Job', 'Run']
 # %% ../../nbs/distillation/run.ipynb #104daa7a
 import numbers
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,10 @@ import numpy as np
 import pandas as pd
 
 from ..active_sampler import make_sampler
-from ..blackbox.client import QueryClient, check_query_options, target_list
+from ..blackbox.client import QueryClient, check_query_options, expected_targets, target_list
 from ..blackbox.fingerprints import digest
 from ..blackbox.ledger import Ledger, LedgerError, open_ledger
-from ..core.groups import check_groups
 from ..core.rows import Array
-from ..core.schema import Schema
 from ..core.tasks import TASKS, Task
 from .answers import thresholds_for
 from .certificate import certify
@@ -33,7 +31,6 @@ from .split import Records, Table
 from .state import Setup, State
 from ..method.teachers import make_teacher
 from ..method.training_data import TrainingData, check_limits
-from ..optimization import make_fitter
 
 # %% ../../nbs/distillation/run.ipynb #06f8d35c
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +53,7 @@ class Options:
     ignore: Any = ()
     allow: Any = ()
     groups: Any = None
-    check: Callable[[Task, list[str]], Any] | None = None
+    check: Callable[[Task | None, list[str]], Any] | None = None
     random_state: Any = 0
     device: str = "cpu"
 
@@ -83,20 +80,22 @@ class Options:
 class Job:
     """`options` applied to `X`, continuing the run in `ledger` if there is one."""
 
-    def __init__(self, X: Any, options: Options, ledger: Any = None) -> None:
-        self.options = options
+    def __init__(self, X: Any, options: Options, ledger: Any = None, black_box: Any = None) -> None:
+        self.options, self.black_box = options, black_box
         self.sampler, self.teacher = make_sampler(options.sampler), make_teacher(options.teacher)
         self.table = table = Table(X, options.id_column, options.ignore, options.fields)
-        self._check_size(len(target_list(options.targets) or [None]))
-        table.screen(options.allow)
-        check_groups(table.fields, options.groups)
-
         exists = isinstance(ledger, Ledger) or (ledger is not None and Path(ledger).expanduser().exists())
         self.earlier = State(open_ledger(ledger) if exists else Ledger())
+        self.groups = table.groups(options.groups)
+        self.check_targets(self.earlier.ledger)
+        table.screen(options.allow)
+
         given = options.random_state
         seed = int(np.random.default_rng().integers(2**31) if given is None else given)
         queries = options.queries, options.holdout_queries or options.queries
-        wanted = Setup(float(options.holdout), *queries, seed, by_stays=True)
+        wanted = Setup(
+            float(options.holdout), *queries, seed, self.groups if "synthetic" in queries else None, format=2
+        )
         setup = self.earlier.setup(table, wanted) or wanted
         self.seed = setup.seed if given is None else seed
         self.plan = plan = Plan(table, setup, int(options.budget), self.earlier.budget)
@@ -104,25 +103,31 @@ class Job:
         self.distinct = first_of_each(plan.candidates.keys)
         if len(self.distinct) < 2:
             raise ValueError("X has fewer than 2 different records outside the holdout to learn from.")
-        self.schema = Schema.fit(plan.pool.rows, plan.pool.origin.patients if table.id_column else None)
-        if hasattr(fitter := make_fitter(options.surrogate), "check"):
-            fitter.check(self.schema)
+        patients = plan.pool.origin.patients if table.id_column else None
+        self.schema = options.estimator(groups=self.groups).make_schema(plan.pool.rows, patients)
         self.pool = self.schema.encode(plan.pool.rows)
         self.candidates = self.pool if setup.queries == "real" else self.schema.encode(plan.candidates.rows)
         if len(plan.holdout):
             self.schema.encode(plan.holdout.rows)
 
-    def _check_size(self, n_targets: int) -> None:
-        n_rows, budget = len(self.table), self.options.budget
-        budget = min(budget, n_rows) if self.options.queries == "real" else budget
-        check_limits(n_rows=n_rows, n_columns=len(self.table.fields), n_targets=n_targets, budget=budget)
-
-    def check_targets(self, task: Task, targets: list[str]) -> Array:
-        """The targets' thresholds. Refuses options that do not fit these targets."""
-        self._check_size(len(targets))
-        if self.options.check:
-            self.options.check(task, targets)
-        return thresholds_for(self.options.threshold, targets)
+    def check_targets(self, ledger: Ledger) -> None:
+        """Refuse options that do not fit the targets, as far as these are known without another query."""
+        options, table = self.options, self.table
+        known = expected_targets(self.black_box, options.task, options.targets, ledger)
+        task, names = (
+            (known.task_type, known.targets) if known else (None, target_list(options.targets) or [])
+        )
+        budget = min(options.budget, len(table)) if options.queries == "real" else options.budget
+        check_limits(n_rows=len(table), n_columns=len(table.fields), n_targets=len(names), budget=budget)
+        keys = list(map(str, options.threshold)) if isinstance(options.threshold, Mapping) else []
+        # Two names may yet prove to be the two classes of one target.
+        one_of_two = (
+            len(names) == 2 and len(keys) == 1 and keys[0] in names and task in (None, TASKS["binary"])
+        )
+        if names and not one_of_two:
+            thresholds_for(options.threshold, names)
+        if names and options.check:
+            options.check(task, names)
 
     def round_ends(self, n_rounds: int | None = None) -> list[int]:
         """How many records have been chosen after each of the sampler's rounds, or of `n_rounds` equal ones."""
@@ -135,14 +140,15 @@ class Job:
 
 # %% ../../nbs/distillation/run.ipynb #3841015e
 class Run:
-    """A job under way. Without a `black_box` it can choose and fit, but not ask."""
+    """A job under way. Without a black box it can choose and fit, but not ask."""
 
     def __init__(self, job: Job, black_box: Any, ledger: Any) -> None:
         self.job, self.plan, self.ledger = job, job.plan, open_ledger(ledger)
         self.state, options = State(self.ledger), job.options
         self.state.begin(job.table, self.plan.setup, digest(self.plan.candidates.keys[:1000]))
+        reading = options.budget, self.ledger, options.task, options.targets
         self.client = QueryClient(
-            black_box, options.budget, self.ledger, options.task, options.targets, purpose="distill"
+            black_box, *reading, purpose="distill", like=job.table.given, fields=job.table.fields
         )
 
     @property
@@ -156,10 +162,35 @@ class Run:
         chosen = self.chosen
         return chosen[np.isin(self.plan.candidates.keys[chosen], list(self.ledger.answers))]
 
-    def planned(self, start: int = 0, end: int | None = None) -> Records:
-        """A stretch of the chosen records. The holdout travels with the first."""
-        records = self.plan.candidates.take(self.chosen[start:end])
-        return records if start else self.plan.holdout + records
+    def planned(self) -> Records:
+        """The holdout and the records chosen so far."""
+        return self.plan.holdout + self.plan.candidates.take(self.chosen)
+
+    def batches(self, start: int, end: int) -> list[Records]:
+        """A stretch of the chosen records. The holdout travels with the first, unless only one of them is real."""
+        holdout, records = self.plan.holdout, self.plan.candidates.take(self.chosen[start:end])
+        if start or not len(holdout):
+            return [records]
+        return (
+            [holdout + records]
+            if self.plan.setup.queries == self.plan.setup.holdout_queries
+            else [holdout, records]
+        )
+
+    def replay(self) -> None:
+        """Stop if the black box no longer gives the answers that an earlier call stored."""
+        if len(records := self.plan.candidates.take(self.answered)):
+            self.client.replay(records.rows, records.origin)
+
+    def ask(self, batch: Records, progress: Callable[[int], Any]) -> None:
+        """Get a batch answered, as far as the black box can score it."""
+
+        def stored(n: int) -> None:
+            progress(n)
+            if len(self.ledger.answers) <= n:  # the first reply, which is small, names the targets
+                self.job.check_targets(self.ledger)
+
+        self.client.ask(batch.rows, batch.origin, stored, gaps=True)
 
     def commit(self, done: int, left: Array, picks: Any, n: int) -> None:
         """Store `n` picks among the candidates `left`, unless another process has chosen after `done` first."""
@@ -175,17 +206,17 @@ class Run:
         job, answered = self.job, self.answered
         if len(answered) < 2:
             raise LedgerError(
-                "The ledger holds no answers to learn from yet. Use aid.ask and aid.tell first."
+                "The ledger holds fewer than 2 answers to learn from. Use aid.ask and aid.tell first, "
+                "or check that the black box can score these records."
             )
         probabilities = self.client.recall(self.plan.candidates.keys[answered])
-        task = TASKS[self.client.task]
         return TrainingData(
             schema=job.schema,
             pool=job.pool,
             asked=job.candidates[answered],
             probabilities=probabilities,
-            task=task,
-            thresholds=job.check_targets(task, self.client.targets),
+            task=self.client.task_type,
+            thresholds=thresholds_for(job.options.threshold, self.client.targets),
             rationale_size=job.options.rationale_size,
             seed=job.seed,
             device=job.options.device,
@@ -195,11 +226,13 @@ class Run:
     def fit(self, data: TrainingData) -> Surrogate:
         """The surrogate for `data`, with a record of how it was made."""
         job, client, setup, sampler = self.job, self.client, self.plan.setup, self.job.options.sampler
-        model = job.options.estimator(task=client.task, targets=client.targets, random_state=job.seed)
-        model.fit_data(data)
-        classes = client.classes
-        if client.task != "multilabel" and classes is not None and len(classes) == len(model.classes_):
-            model.classes_ = classes
+        known = {
+            "task": client.task,
+            "targets": client.targets,
+            "groups": job.groups,
+            "random_state": job.seed,
+        }
+        model = job.options.estimator(**known).fit_data(data, classes=client.classes)
         model.ledger_ = self.ledger
         model.provenance_ |= {
             "budget": self.plan.budget,
@@ -212,6 +245,7 @@ class Run:
             "withheld": [name for name in job.table.withheld if name not in job.table.codes],
             "fields": job.table.fields,
             "pool_rows": len(job.table),
+            "pool_patients": None if job.table.patients is None else len(pd.unique(job.table.patients)),
             "training_queries": len(self.chosen),
             "training_answers": len(data.probabilities),
             "holdout_rows": len(self._holdout()),

@@ -19,6 +19,7 @@ from scipy import sparse
 from ..blackbox.fingerprints import digest, is_code, record_keys
 from ..blackbox.ledger import Origin
 from ..blackbox.screening import screen
+from ..core.groups import check_groups
 from ..core.partitions import each_partition, gather, in_fixed_order, is_partitioned, take_partitioned
 from ..core.rows import Array, Rows, as_rows, column_names, take
 from ..data.codes import take_patients
@@ -53,7 +54,7 @@ class Table:
     """The user's table, in memory or in Dask partitions, less the columns that never leave."""
 
     def __init__(self, X: Any, id_column: Any = None, ignore: Any = (), fields: Any = None) -> None:
-        self.partitioned = is_partitioned(X)
+        self.given, self.partitioned = X, is_partitioned(X)
         self.X = in_fixed_order(X) if self.partitioned else as_rows(X)
         header = pd.DataFrame(columns=X.columns) if self.partitioned else self.X
         self.names = column_names(header)
@@ -93,6 +94,13 @@ class Table:
             raise ValueError(f"{option} names {name!r}, which is not a column of X.{hint}")
         return names
 
+    def groups(self, groups: Any) -> dict[str, list[str]] | None:
+        """The user's `groups`, by the names that their columns have once the withheld ones are gone."""
+        names = self.fields if hasattr(self.X, "columns") else [f"x{j}" for j in range(len(self.fields))]
+        return {
+            name: [names[j] for j in each] for name, each in check_groups(self.fields, groups).items()
+        } or None
+
     def __len__(self) -> int:
         return len(self.keys)
 
@@ -125,12 +133,10 @@ class Table:
 
     def screen(self, allow: Any = ()) -> None:
         """Refuse identifiers and free text."""
+        sample: Any = slice(None)
         if self.partitioned:  # a key is a hash, so this is a random sample of whole patients
-            who = self.keys if self.patients is None else self.patients
-            sample = np.sort(np.argsort(who)[:20_000])
-            rows = self.records(sample).rows
-        else:
-            sample, rows = slice(None), _keep(self.X, self._kept)
+            sample = np.sort(np.argsort(self.keys if self.patients is None else self.patients)[:20_000])
+        rows = self.records(sample).rows if self.partitioned else _keep(self.X, self._kept)
         if isinstance(rows, np.ndarray):
             rows = pd.DataFrame(rows, columns=self.fields, copy=False)
         patients = None if self.patients is None else self.patients[sample]

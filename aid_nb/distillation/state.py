@@ -37,7 +37,8 @@ class Setup:
     queries: str
     holdout_queries: str
     seed: int
-    by_stays: bool = False  # whether the holdout weighs patients by their stays; older ledgers do not
+    groups: dict[str, list[str]] | None = None  # the columns that made-up rows keep together
+    format: int = 1  # format 1 gives every patient one weight in the holdout, and makes up other rows
 
 # %% ../../nbs/distillation/state.ipynb #92cf4b1d
 class State:
@@ -68,11 +69,11 @@ class State:
                     f"This ledger belongs to other data: X has {difference}. Pass the same table, id_column, "
                     "fields and ignore as before, or start a new ledger."
                 )
-        for name in ("holdout", "queries", "holdout_queries"):
-            if wanted and getattr(wanted, name) != run["design"][name]:
+        for name in ("holdout", "queries", "holdout_queries", "groups"):
+            if wanted and getattr(wanted, name) != (began := run["design"].get(name)):
                 raise LedgerError(
-                    f"This ledger's run began with {name}={run['design'][name]!r}, which decided who is kept "
-                    "for the certificate. Pass that again, or start a new ledger."
+                    f"This ledger's run began with {name}={began!r}, which decided the records to send. "
+                    "Pass that again, or start a new ledger."
                 )
         return Setup(**run["design"])
 
@@ -84,8 +85,8 @@ class State:
                 self.fields = table.fields
             elif self._run["draw"] != draw:
                 raise LedgerError(
-                    "This ledger's run drew other candidates from the same table. Resume it with the same "
-                    "groups and column order and types, and with the releases of aid_nb and NumPy that began it."
+                    "This ledger's run drew other candidates from the same table. Resume it with the columns in "
+                    "the same order and types, and with the releases of aid_nb and NumPy that began it."
                 )
 
     def look(self, call: str, answers: str) -> int:
