@@ -47,7 +47,11 @@ def widened(schema: Schema, X: Rows, names: Sequence[str], patients: Array | Non
         }
         if new and not isinstance(X, pd.DataFrame):
             raise ValueError("The model knows its columns by name, so new columns need X as a data frame.")
-    fitted = Schema.fit(getattr(X, "iloc", X)[:, list(new)], patients).features if new else []
+    fitted = (
+        Schema.fit((X.iloc if isinstance(X, pd.DataFrame) else X)[:, list(new)], patients).features
+        if new
+        else []
+    )
     added = [replace(feature, name=name) for feature, name in zip(fitted, new.values(), strict=True)]
     return replace(schema, features=[*schema.features, *added])
 

@@ -64,7 +64,7 @@ class _Draft:
         self.position = {name: j for j, name in enumerate(schema.names)}
         self.base, self.slopes = None if form.tables() else form, np.ones(len(model.targets_))
         empty = Effects(np.empty(0, int), 0.0, [], [], np.empty(0))
-        beside = (including(empty, schema, form.columns(k)) for k in range(len(model.targets_)))
+        beside = (including(empty, schema, form.columns(k).tolist()) for k in range(len(model.targets_)))
         self.effects: list[Effects] = list(form.tables() or beside)
         self.rules: dict[str, dict[str, Any]] = {name: {} for name in model.targets_}
         self.rules |= self.earlier("monotone", {})
@@ -221,7 +221,11 @@ def changes(before: Surrogate, after: Surrogate, X: Rows) -> pd.DataFrame:
         sides = []
         for model in (before, after):
             # Where columns go by position, the local ones come last, and the earlier model lacks them.
-            own = X if model.schema_.named else getattr(X, "iloc", X)[:, : model.n_features_in_]
+            own = (
+                X
+                if model.schema_.named
+                else (X.iloc if isinstance(X, pd.DataFrame) else X)[:, : model.n_features_in_]
+            )
             why = model.explain(own, target)
             sides.append(pd.DataFrame(why.values, columns=why.feature_names))
             sides[-1]["(intercept)"] = why.base_value
