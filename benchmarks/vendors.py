@@ -1,5 +1,6 @@
 """Stand-ins for the kinds of model that hospitals buy. Each knows which columns it reads."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
@@ -124,7 +127,10 @@ def ten_columns(kind: str, table: str, X: pd.DataFrame, y: Any, seed: int) -> Ve
 
 
 def network(table: str, X: pd.DataFrame, y: Any, seed: int) -> Vendor:
-    return trained("mlp", X, y, seed)
+    """Trained for ten epochs: with many rare targets, stopping on accuracy would stop after the first."""
+    model = make_pipeline(make_encoder(X), MLPClassifier((100, 100), max_iter=10, random_state=seed))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return Vendor(list(X), model.fit(X, np.squeeze(np.asarray(y))))
 
 
 def classifier(table: str, X: pd.DataFrame, y: Any, seed: int) -> Vendor:
