@@ -29,7 +29,9 @@ def make_stays(n, seed):
 
 
 def vendor(rows):
-    return expit((rows.age - 65) / 10 + 2 * (rows.ward == "icu") + rows.lactate.fillna(1) - 2).to_numpy()
+    return expit(
+        (rows.age - 65) / 10 + np.where(rows.ward == "icu", 2, 0) + rows.lactate.fillna(1) - 2
+    ).to_numpy()
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +104,7 @@ def test_a_merged_dask_frame_keeps_each_patient_whole(model):
         with pytest.raises(ValueError, match="persist"):
             by_position(merged)
     X = merged  # the other way out that the message gives
-    scored = X.map_partitions(lambda part: part.assign(risk=model.risks(part)[:, 0]), meta=X.assign(risk=0.0))
+    scored = X.map_partitions(lambda part: part.assign(risk=model.risks(part)[:, 0]))
     np.testing.assert_allclose(scored.compute().sort_values("mrn").risk, model.risks(stays)[:, 0])
 
     assert aid.distill(vendor, merged, budget=120, id_column="mrn").score(stays, vendor(stays)) > 0.93

@@ -84,7 +84,7 @@ def check_order(X: Any) -> Any:
         raise ValueError(
             "Dask orders the rows of a merged or shuffled frame differently each time, so results could not be "
             "matched to patients. Call X = X.persist() first, or keep each result in its row with "
-            "X.map_partitions(lambda part: part.assign(risk=model.risks(part)[:, 0]), meta=X.assign(risk=0.0))."
+            "X.map_partitions(lambda part: part.assign(risk=model.risks(part)[:, 0]))."
         )
     return X
 
