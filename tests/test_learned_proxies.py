@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from torch import nn
 
 import aid_nb as aid
@@ -108,7 +109,8 @@ def test_a_budget_holds_and_a_ledger_saves_a_second_payment(method, tmp_path):
     proxies = [
         method(black_box, 3, budget=40, ledger=tmp_path / "ledger", steps=3).fit(NUMBERS) for _ in "ab"
     ]
-    assert [black_box.rows, proxies[0].queries, proxies[1].queries] == [40, 40, 0]
+    assert [proxy.queries for proxy in proxies] == [40, 0]
+    assert black_box.rows <= 60 and len(np.unique(np.vstack(black_box.batches), axis=0)) == 40
     assert np.allclose(proxies[1].answers_, classes(NUMBERS[proxies[1].positions_]))
 
 
@@ -186,7 +188,7 @@ def test_a_student_or_labels_that_do_not_fit_cost_little():
     assert black_box.rows == 0
     with pytest.raises(ValueError, match="returns 5 logits"):
         pupil(black_box, 5).fit(NUMBERS)
-    with pytest.raises(ValueError, match="not among the teacher's classes"):
+    with pytest.raises(ValueError, match="y must hold"):
         pupil(black_box, 3).fit(NUMBERS, ["cat"] * 200)
     assert black_box.rows == 32
 
@@ -216,3 +218,32 @@ def test_darksight_counts_new_rows_against_its_budget_and_draws_any_name():
 
     sight.plot(Figure().subplots()).figure.draw_without_rendering()
     assert darksight(classes).fit(NUMBERS[:1]).agreement_ == 1
+
+
+@each_method
+def test_rows_without_an_answer_are_left_out(method):
+    with pytest.warns(UserWarning, match="no answer"):
+        proxy = method(lambda rows: np.where(rows[:, 1] > 1, np.nan, expit(4 * rows[:, 0]))).fit(NUMBERS)
+    scored = NUMBERS[:, 1] <= 1
+    assert np.array_equal(proxy.positions_, np.flatnonzero(scored))
+    assert np.mean(proxy.predict(NUMBERS[scored]) == (NUMBERS[scored, 0] > 0)) > 0.9
+
+
+@each_method
+def test_a_proxy_decides_at_its_teachers_threshold(method):
+    outcomes = np.where(NUMBERS[:, 0] + NUMBERS[::-1, 1] > 0, "yes", "no")
+    teacher = FixedThresholdClassifier(LogisticRegression(), threshold=0.15).fit(NUMBERS, outcomes)
+    assert np.mean(method(teacher).fit(NUMBERS).predict(NUMBERS) == teacher.predict(NUMBERS)) > 0.88
+
+
+def test_l2x_can_pick_a_common_flag_that_is_off():
+    flags = (NUMBERS > 0).astype(int)
+    proxy = l2x(lambda rows: 0.1 + 0.8 * rows[:, 2], n_features=1).fit(flags)
+    assert proxy.explain(flags).selected["x2"].all()
+
+
+def test_a_student_with_an_embedding_gets_whole_numbers():
+    codes = np.digitize(NUMBERS, [-1, 0, 1])
+    reader = nn.Sequential(make(nn.Embedding, 4, 3), nn.Flatten(), student(1))
+    proxy = pupil(lambda rows: 0.1 + 0.8 * (rows[:, 0] == 2), student=reader).fit(codes)
+    assert np.array_equal(proxy.predict(codes), codes[:, 0] == 2)

@@ -19,7 +19,7 @@ _DAY, _EPOCH = pd.Timedelta(days=1), pd.Timestamp(0, unit="s", tz="UTC")
 
 def _decoded(number: float, column: pd.Series) -> Any:
     """An encoded number as a value of the column's own type."""
-    like = next(iter(column.array[column.notna().to_numpy()][:1]), None)
+    like = next((value for value in column.array if not pd.isna(value)), None)
     if not isinstance(like, date | timedelta):
         return type(like)(number) if isinstance(like, np.floating) else number
     days, fraction = divmod(number, 1)
@@ -27,6 +27,7 @@ def _decoded(number: float, column: pd.Series) -> Any:
     return span if isinstance(like, timedelta) else (_EPOCH + span).tz_convert(getattr(like, "tzinfo", None))
 
 
+@np.errstate(over="ignore")  # a float32 may round up to infinity, which separates nothing
 def round_cut(below: float, above: float, column: pd.Series) -> float:
     """The roundest cut that separates two values of `column`: `below` <= cut < `above`."""
     value = _decoded(below, column)
@@ -38,8 +39,7 @@ def round_cut(below: float, above: float, column: pd.Series) -> float:
     else:
         rounded = (Context(digits, ROUND_CEILING).create_decimal(str(value)) for digits in range(1, 18))
         cuts = (type(value)(str(number)) for number in rounded)
-    with np.errstate(over="ignore"):
-        return next((float(cut) for cut in cuts if below <= float(cut) < above), below)
+    return next((float(cut) for cut in cuts if below <= float(cut) < above), below)
 
 
 def show_cut(cut: float, column: pd.Series) -> str:

@@ -8,15 +8,16 @@ __all__ = ['LocalExplanation', 'Fit', 'AdditiveExplainer']
 # %% ../../nbs/proxies/additive.ipynb #636caab9
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from ..core.explanation import Explanation
+from ..core.labels import Target, find_target
 from ..core.rows import Array
-from .explainer import Asking, Explainer
+from .explainer import Asking, Explainer, answered
 from .neighbourhood import Space, holds
 
 if TYPE_CHECKING:
@@ -29,18 +30,15 @@ class LocalExplanation(Explanation):
 
     targets: Array  # the target or class that was explained
     predictions: Array  # the black box's own probability
+    thresholds: Array  # the probability at which the black box's decision turns
     problems: Array  # None, or why the row's values are NaN
+    complements: Array = field(repr=False)  # whether the target is the other of two classes
     neighbourhoods: Array = field(repr=False)
     space: Space = field(repr=False)
 
     def __getitem__(self, rows: Any) -> Self:
         chosen = np.atleast_1d(np.arange(len(self))[rows])
-        own = (getattr(self, each.name) for each in fields(self))
-        arrays = {
-            f.name: value[chosen]
-            for f, value in zip(fields(self), own, strict=True)
-            if isinstance(value, np.ndarray)
-        }
+        arrays = {name: value[chosen] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return replace(self, **arrays, data=self.data.iloc[chosen], target=_title(arrays["targets"]))
 
     def weights(self, row: int = 0) -> Array:
@@ -63,7 +61,9 @@ class LocalExplanation(Explanation):
 
     def to_series(self) -> pd.Series:
         """One row's non-zero weights by feature, the largest first."""
-        weights = pd.Series(self.weights(self._only_row()), self.neighbourhoods[0].names, name=self.target)
+        if len(self) != 1:
+            raise ValueError(f"This shows one row, got {len(self)}. Pick one: why[0].")
+        weights = pd.Series(self.weights(), self.neighbourhoods[0].names, name=self.target)
         return weights[weights != 0].sort_values(key=np.abs, ascending=False, kind="stable")
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -71,11 +71,6 @@ class LocalExplanation(Explanation):
         from aid_nb.proxies.drawing import draw_weights  # matplotlib loads on first use
 
         return draw_weights(self, ax)
-
-    def _only_row(self) -> int:
-        if len(self) != 1:
-            raise ValueError(f"This shows one row, got {len(self)}. Pick one: why[0].")
-        return 0
 
 
 def _title(targets: Array) -> str:
@@ -98,40 +93,38 @@ class AdditiveExplainer(Explainer, ABC):
     def _plan(self, near: Any, share: float, n_rows: int) -> tuple[Array, Callable[[Array], Fit]]:
         """The draws to ask about, the row itself first, and the function that fits their answers."""
 
-    def _column(self, target: Any, own: Array) -> int:
-        names = self.client.targets
-        if target is None and (len(names) == 1 or self.client.task == "multiclass"):
-            return int(own.argmax())
-        if str(target) in names:
-            return names.index(str(target))
-        if isinstance(target, int | np.integer) and 0 <= target < len(names):
-            return int(target)
-        if self.client.task == "binary" and target == 1:
-            return 0
-        raise ValueError(f"target must be one of {names[:20]} or its position, got {target!r}.")
+    def explain(self, rows: Any, target: Any = None) -> LocalExplanation:
+        """Explain the probability of `target`, a name or a position: by default the only one, or each row's top class."""
+        return LocalExplanation(**self._explain(rows, target)[0])
+
+    def _target(self, target: Any, own: Array) -> Target:
+        names, best = self.client.targets, int(answered(own).argmax())
+        if target is None and (len(names) == 1 or self.client.task_type.exclusive):
+            return Target(best, names[best], False)
+        return find_target(target, names, self.client.classes)
+
+    def _threshold(self, target: Target) -> float:
+        return 1 - self.alert_risk if target.complement else self.alert_risk
 
     def _explain(self, rows: Any, target: Any) -> tuple[dict[str, Any], list[Any]]:
         """The fields of a `LocalExplanation`, and each row's `Fit`."""
         items = self.space.split(rows)
         share = self._share(max(len(items), 1))
 
-        def explain(near: Any) -> Asking[tuple[Fit, str, float]]:
+        def explain(near: Any) -> Asking[tuple[Any, ...]]:
             draws, fit = self._plan(near, share, len(items))
-            if not self.queries or target is not None or self.client.task == "multilabel":
-                self._column(
-                    target, (yield draws[:1])[0]
-                )  # a wrong target then costs one query, not thousands
-            answers = yield draws
-            column = self._column(target, answers[0])
-            return fit(answers[:, column]), self.client.targets[column], answers[0, column]
+            chosen = self._target(target, (yield draws[:1])[0])  # a mistake costs one query, not thousands
+            answers = chosen.of((yield draws))
+            if not np.isfinite((found := fit(answers)).weights).all():
+                raise ValueError("The black box answered too few of this row's neighbours.")
+            return found, chosen.name, answers[0], self._threshold(chosen), chosen.complement, None
 
         nears, results = self._run(items, explain)
+        failed = (Fit(np.nan, np.empty(0)), None, np.nan, np.nan, False)
+        lines = [(*failed, str(result)) if isinstance(result, Exception) else result for result in results]
+        fits, targets, risks, thresholds, complements, problems = zip(*lines, strict=True)
         data = self.space.data(rows, nears)
         values = np.zeros(data.shape)
-        failed = (Fit(np.nan, np.empty(0)), None, np.nan)
-        fits, targets, predictions = zip(
-            *(failed if isinstance(r, Exception) else r for r in results), strict=True
-        )
         for row, (near, fit) in enumerate(zip(nears, fits, strict=True)):
             if near is None or fit is failed[0]:
                 values[row] = np.nan
@@ -145,8 +138,10 @@ class AdditiveExplainer(Explainer, ABC):
             "target": _title(np.array(targets, object)),
             "scale": "probability",
             "targets": np.array(targets, object),
-            "predictions": np.array(predictions),
-            "problems": np.array([str(r) if isinstance(r, Exception) else None for r in results], object),
+            "predictions": np.array(risks),
+            "thresholds": np.array(thresholds),
+            "problems": np.array(problems, object),
+            "complements": np.array(complements),
             "neighbourhoods": np.array(nears, object),
             "space": self.space,
         }, list(fits)

@@ -7,43 +7,44 @@ __all__ = ['STAND_INS', 'Baseline', 'RandomFeatures', 'without', 'Greedy', 'parz
 
 # %% ../../nbs/proxies/baselines.ipynb #fbab0f15
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from ..core.rows import Array, take
+from ..blackbox.calling import count_rows, pick_rows
+from ..core.labels import Target
+from ..core.rows import Array
 from .additive import AdditiveExplainer, Fit, LocalExplanation
-from .explainer import too_few, whole_number
+from .explainer import too_few
 from .neighbourhood import Neighbourhood, Space, holds
+from .options import check_counts
 from .perturbation import Words
-from .tables import TableSpace
 
 # %% ../../nbs/proxies/baselines.ipynb #c1efce8f
+@dataclass(eq=False, kw_only=True)
 class Baseline(AdditiveExplainer):
-    """An explainer that names at most `n_features` features of each row. The other options are `Lime`'s."""
+    """An explainer that names at most `n_features` features of each row. See also `Explainer`."""
 
-    def __init__(self, black_box: Any, background: Any, *args: Any, n_features: int = 10, **options: Any):
-        self.n_features = whole_number("n_features", n_features, 1)
-        self._background = background
-        super().__init__(black_box, background, *args, **options)
+    n_features: int = 10
 
     def explain(self, rows: Any, target: Any = None) -> LocalExplanation:
-        """Explain the probability of `target`: by default the only target, or each row's top class."""
-        self._target, self._rng = target, np.random.default_rng(self.random_state)
-        return LocalExplanation(**self._explain(rows, target)[0])
+        check_counts(n_features=self.n_features)
+        self._wanted, self._rng = target, np.random.default_rng(self.random_state)
+        return super().explain(rows, target)
 
     def _plan(self, near: Any, share: float, n_rows: int) -> tuple[Array, Callable[[Array], Fit]]:
         def fit(own: Array) -> Fit:
             if not near.names:
                 return Fit(own[0], np.empty(0))
-            column = self._column(self._target, self._answer([(near, near.own[None])])[0][0])
-            score, weights = self._weigh(near, own[0], column, share)
+            target = self._target(self._wanted, self._answer([(near, near.own[None])])[0][0])
+            score, weights = self._weigh(near, own[0], target, share)
             return Fit(score - weights.sum(), weights)
 
         return near.own[None], fit
 
-    def _weigh(self, near: Neighbourhood, own: float, column: int, share: float) -> tuple[float, Array]:
+    def _weigh(self, near: Neighbourhood, own: float, target: Target, share: float) -> tuple[float, Array]:
         """The local model's score for the row, and its weights."""
         raise NotImplementedError
 
@@ -51,7 +52,7 @@ class Baseline(AdditiveExplainer):
 class RandomFeatures(Baseline):
     """Names features at random."""
 
-    def _weigh(self, near: Neighbourhood, own: float, column: int, share: float) -> tuple[float, Array]:
+    def _weigh(self, near: Neighbourhood, own: float, target: Target, share: float) -> tuple[float, Array]:
         chosen = self._rng.permutation(len(near.names)) < self.n_features
         return own, chosen * self._rng.normal(0, 0.1, len(chosen))
 
@@ -65,18 +66,18 @@ def without(near: Neighbourhood, removed: Array, rng: np.random.Generator) -> Ar
 
 # %% ../../nbs/proxies/baselines.ipynb #fd9e5434
 class Greedy(Baseline):
-    """Removes the most supportive feature until the probability crosses one half."""
+    """Removes the most supportive feature until the probability crosses the threshold."""
 
-    def _weigh(self, near: Neighbourhood, own: float, column: int, share: float) -> tuple[float, Array]:
-        d, side = len(near.names), 1 if own > 0.5 else -1
-        weights, score, spent = np.zeros(d), own, 1
-        while np.count_nonzero(weights) < min(self.n_features, d) and side * (score - 0.5) >= 0:
+    def _weigh(self, near: Neighbourhood, own: float, target: Target, share: float) -> tuple[float, Array]:
+        d, threshold = len(near.names), self._threshold(target)
+        weights, score, spent, side = np.zeros(d), own, 1, 1 if own >= threshold else -1
+        while np.count_nonzero(weights) < min(self.n_features, d) and (score >= threshold) == (side > 0):
             left = np.flatnonzero(weights == 0)
             draws = without(near, (weights != 0) | (np.arange(d) == left[:, None]), self._rng)
             if (spent := spent + draws[..., 0].size) > share:
                 raise too_few("Greedy", spent, share)
-            answers = self._answer([(near, draws.reshape(-1, d))])[0][:, column]
-            drops = score - answers.reshape(len(left), -1).mean(axis=1)
+            answers = target.of(self._answer([(near, draws.reshape(-1, d))])[0]).reshape(len(left), -1)
+            drops = (score - np.ma.masked_invalid(answers).mean(axis=1)).filled(0)
             best = (side * drops).argmax()
             if side * drops[best] <= 1e-12:
                 break
@@ -94,34 +95,37 @@ def parzen(like: Array, distances: Array, decisions: Array, width: float) -> tup
 _WIDTHS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.5, 5.0)
 
 
+@dataclass(eq=False, kw_only=True)
 class Parzen(Baseline):
     """The gradient of a Parzen window fitted to the black box's decisions on `n_samples` background rows."""
 
-    def __init__(self, black_box: Any, background: Any, *args: Any, n_samples: int = 2000, **options: Any):
-        if isinstance(background, Space):
+    n_samples: int = 2000
+    width_ = np.nan
+
+    def __post_init__(self) -> None:
+        if isinstance(self.background, Space):
             raise ValueError("Parzen learns from real rows, so background must be a table, texts or images.")
-        super().__init__(black_box, background, *args, **options)
-        self.n_samples, self.width_ = whole_number("n_samples", n_samples, 2), np.nan
+        check_counts(2, n_samples=self.n_samples)
+        super().__post_init__()
 
     def explain(self, rows: Any, target: Any = None) -> LocalExplanation:
         """Explain each row. The first call also asks about the background, with at most half the budget."""
         if np.isnan(self.width_):
+            check_counts(n_features=self.n_features)
             self.space.split(rows)  # bad rows are refused before the background is sent
             self._learn()
         return super().explain(rows, target)
 
     def _learn(self) -> None:
         space, n = self.space, int(min(self.n_samples, self._share(2)))
-        order = np.random.default_rng(self.random_state).permutation(space.count(self._background))[:n]
+        rows = space.as_sent(self.background)
+        order = np.random.default_rng(self.random_state).permutation(count_rows(rows))[:n]
         if len(order) < 2:
             raise ValueError("Parzen needs at least 2 background rows, and a budget for them.")
-        if isinstance(space, TableSpace):
-            sample = take(space.align(self._background), order)
-        else:
-            items = space.split(self._background)
-            sample = [items[i] for i in order] if isinstance(space, Words) else np.stack(items)[order]
-        self._decisions, self._read = self.client.ask(sample) > 0.5, space.read(sample)
-        self.queries += len(order)
+        risks, self.queries = self._ask(pick_rows(rows, order)), self.queries + len(order)
+        known = ~np.isnan(risks[:, 0])
+        sample = pick_rows(rows, order[known])
+        self._decisions, self._read = risks[known] >= self.alert_risk, space.read(sample)
         self._sizes = np.array([len(words) for words in self._read]) if isinstance(space, Words) else None
         distances = np.array([self._compare(space.around(item))[1] for item in space.split(sample)[:100]])
         np.fill_diagonal(distances, np.inf)
@@ -134,7 +138,7 @@ class Parzen(Baseline):
         extra = 0 if self._sizes is None else self._sizes - like.sum(axis=1)
         return like, ((~like).sum(axis=1) + extra).astype(float)
 
-    def _weigh(self, near: Neighbourhood, own: float, column: int, share: float) -> tuple[float, Array]:
-        vote, gradient = parzen(*self._compare(near), self._decisions[:, column], self.width_)
+    def _weigh(self, near: Neighbourhood, own: float, target: Target, share: float) -> tuple[float, Array]:
+        vote, gradient = parzen(*self._compare(near), target.of(self._decisions * 1.0), self.width_)
         gradient[np.argsort(-np.abs(gradient))[self.n_features :]] = 0
         return vote, gradient

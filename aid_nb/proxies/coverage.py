@@ -15,17 +15,15 @@ import pandas as pd
 
 from ..core.rows import Array
 from .additive import LocalExplanation
-from .anchors import AnchorList
-from .judging import as_client, target_column
-from .perturbation import Words
-from .tables import TableSpace
+from .anchors import AnchorList, labels_of
+from .judging import as_client, explained_target
 
 # %% ../../nbs/proxies/coverage.ipynb #961eb67a
 @dataclass(frozen=True, eq=False)
 class Guesses:
     """What each explanation predicts for each row. Both fields are (explanations, rows)."""
 
-    sureness: Array  # the probability of the guess: 1 under an anchor, and 0 where there is no guess
+    sureness: Array  # 1 under an anchor; a half plus a local model's margin; 0 without a guess or an answer
     correct: Array
 
     def score(self, threshold: float = 0.5) -> pd.Series:
@@ -37,9 +35,8 @@ class Guesses:
     def threshold_for(self, precision: float) -> float:
         """The lowest threshold that reaches `precision` on these rows; infinite if none does."""
         levels, places = np.unique(-self.sureness, return_inverse=True)
-        reached = (
-            np.bincount(places.ravel(), self.correct.ravel()).cumsum() / np.bincount(places.ravel()).cumsum()
-        )
+        right = np.bincount(places.ravel(), self.correct.ravel()).cumsum()
+        reached = right / np.bincount(places.ravel()).cumsum()
         return float(np.min(-levels[(reached >= precision) & (levels < 0)], initial=np.inf))
 
     def reading(self, picks: Iterable[int], threshold: float = 0.5) -> pd.DataFrame:
@@ -54,21 +51,15 @@ class Guesses:
 # %% ../../nbs/proxies/coverage.ipynb #64834947
 def apply_explanations(explanations: AnchorList | LocalExplanation, black_box: Any, rows: Any) -> Guesses:
     """Apply every explanation to every row. Each row costs a query; `black_box` may be a `QueryClient`."""
-    client = as_client(black_box)
     if isinstance(explanations, AnchorList):
-        covered = explanations.covers(rows)
-        labels = client.labels(_as_sent(explanations[0].space, rows))
-        return Guesses(covered.astype(float), explanations.labels[:, None] == labels)
-    local = explanations.predict(rows)
-    answers = client.ask(_as_sent(explanations.space, rows))
-    columns = [0 if target is None else target_column(client, target) for target in explanations.targets]
-    return Guesses(
-        np.nan_to_num(np.maximum(local, 1 - local)), (local > 0.5) == (answers[:, columns].T > 0.5)
-    )
-
-
-def _as_sent(space: Any, rows: Any) -> Any:
-    """The rows as the explainer would send them: without the columns that it keeps back."""
-    if isinstance(space, TableSpace):
-        return space.align(rows)
-    return space.split(rows) if isinstance(space, Words) else np.stack(space.split(rows))
+        covered, first = explanations.covers(rows), explanations[0]
+        assert first.space is not None  # or `covers` would have refused
+        labels = labels_of(as_client(black_box, first.space), first.space.as_sent(rows), first.threshold)
+        return Guesses(covered * pd.notna(labels) * 1.0, explanations.labels[:, None] == labels)
+    why, client = explanations, as_client(black_box, explanations.space)
+    margins = why.predict(rows) - why.thresholds[:, None]
+    answers, risks = client.ask(why.space.as_sent(rows), gaps=True), np.full(margins.shape, np.nan)
+    for row in np.flatnonzero(pd.isna(why.problems)).tolist():
+        risks[row] = explained_target(client, why, row).of(answers)
+    sureness = np.where(np.isnan(risks), 0, 0.5 + np.abs(margins))
+    return Guesses(sureness, (margins >= 0) == (risks >= why.thresholds[:, None]))

@@ -18,16 +18,8 @@ from torch import Tensor, nn
 
 from ..core.rows import Array
 from .learner import Learner
-from aid_nb.proxies.training import (
-    check_counts,
-    check_positive,
-    in_batches,
-    kl_divergence,
-    log_answers,
-    seeded,
-    to_probabilities,
-    train,
-)
+from .options import check_counts, check_positive
+from .training import in_batches, kl_divergence, log_answers, seeded, to_probabilities, train
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -118,8 +110,8 @@ class DarkSight(Learner):
     def transform(self, rows: Any) -> Array:
         """Place new rows on the fitted map. Each costs a query."""
         self._check_fitted()
-        answers = self._client.ask(self._strip(rows))
-        log_teacher = log_answers(answers, self.task_ == "multiclass", self.device)[:, 0]
+        answers = self.client.ask(self._strip(rows))
+        log_teacher = log_answers(answers, self._task.exclusive, self.device)[:, 0]
         places = torch.cat([self._landmarks, self.student_.centres.detach()])
         with seeded(self.random_state, self.device):
             return self._descend(_best_places(self.student_, places, log_teacher), log_teacher).cpu().numpy()
@@ -140,17 +132,13 @@ class DarkSight(Learner):
         return _draw(self, ax, colour)
 
     def _check_classes(self) -> None:
-        if self.task_ == "multilabel":
-            raise ValueError(
-                "DarkSight maps classes, but this black box has several targets. Wrap it to return one."
-            )
+        if len(self.targets_) > 1 and not self._task.exclusive:
+            raise ValueError("DarkSight maps classes, but this black box has several targets. Return one.")
 
     def _jump(self, points: Tensor, log_teacher: Tensor) -> Tensor:
         places = _best_places(self.student_, points[torch.randperm(len(points))[:_LANDMARKS]], log_teacher)
-        gains = symmetric_kl(log_teacher, self.student_(points)) - symmetric_kl(
-            log_teacher, self.student_(places)
-        )
-        return torch.where(gains[:, None] > 0, places, points)
+        here, there = (symmetric_kl(log_teacher, self.student_(each)) for each in (points, places))
+        return torch.where((there < here)[:, None], places, points)
 
     def _descend(self, start: Tensor, log_teacher: Tensor, *also: Tensor) -> Tensor:
         points = start.clone().requires_grad_()
@@ -176,9 +164,8 @@ def _draw(sight: DarkSight, ax: "Axes | None", colour: str) -> "Axes":
     from aid_nb.plots.style import PALETTE, axes, fit_name, label
 
     ax = axes(ax, height=5, width=6)
-    binary = sight.task_ == "binary"
-    classes = (sight.answers_[:, 0] > 0.5).astype(int) if binary else sight.answers_.argmax(axis=1)
-    names = [f"not {sight.targets_[0]}", sight.targets_[0]] if binary else sight.targets_
+    classes = sight._task.decide(sight.answers_, np.array(sight.alert_risk))[:, 0]
+    names = [f"not {sight.targets_[0]}"] * (len(sight.targets_) == 1) + sight.targets_
     dots: dict[str, Any] = {"s": 7, "linewidths": 0, "rasterized": True}
     if colour == "confidence":
         shades = ax.scatter(sight.points_[:, 0], sight.points_[:, 1], c=sight.confidence_, **dots)

@@ -17,19 +17,14 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from ..blackbox.calling import count_rows
+from ..core.encoding import InputEncoder
+from ..core.outcomes import read_outcomes
 from ..core.rows import Array
 from ..core.schema import Schema
-from .learner import Learner, count_records
-from .network_inputs import NetworkInputs
-from aid_nb.proxies.training import (
-    check_counts,
-    check_positive,
-    in_batches,
-    kl_divergence,
-    log_outputs,
-    seeded,
-    train,
-)
+from .learner import Learner
+from .options import check_counts, check_positive
+from .training import in_batches, kl_divergence, log_outputs, seeded, train
 
 # %% ../../nbs/proxies/knowledge_distillation.ipynb #d0d2c6a2
 def soften(log_p: Tensor, temperature: float) -> Tensor:
@@ -47,16 +42,6 @@ def hard_loss(labels: Tensor, log_student: Tensor) -> Tensor:
     return -log_student.gather(-1, labels.clamp(min=0)[..., None])[..., 0] * (labels >= 0)
 
 # %% ../../nbs/proxies/knowledge_distillation.ipynb #aa92cc0c
-def _label_positions(y: pd.DataFrame, classes: Array, n_distributions: int) -> Array:
-    if y.shape[1] != n_distributions:
-        raise ValueError(f"y must have {n_distributions} column(s) for this teacher, got {y.shape[1]}.")
-    places = {label: position for position, label in enumerate(classes.tolist())}
-    positions = y.astype(object).map(lambda label: -1 if pd.isna(label) else places.get(label, -2))
-    if unknown := int((positions == -2).sum().sum()):
-        raise ValueError(f"{unknown} labels in y are not among the teacher's classes, {list(places)[:20]}.")
-    return positions.to_numpy(dtype=np.int64)
-
-
 @dataclass(eq=False, kw_only=True)
 class KnowledgeDistillation(Learner):
     """Train a copy of `student` to answer as the black box does. It also takes the options of `Learner`.
@@ -71,7 +56,7 @@ class KnowledgeDistillation(Learner):
         The weight of the teacher, from 0 to 1; the labels, if any, get the rest.
     transform : callable, optional
         Turns rows into the student's input; text needs one. Without it, arrays go in as they are, and data
-        frames as `NetworkInputs`, for which `torch.nn.LazyLinear` is a handy first layer.
+        frames as `InputEncoder` gives them, for which `torch.nn.LazyLinear` is a handy first layer.
     steps, batch_size, learning_rate
         The settings of `train`.
     """
@@ -87,21 +72,18 @@ class KnowledgeDistillation(Learner):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the black box's answers on `X`, and from `y`, where None or NaN means no label."""
         X = self._screen(X)
-        n_rows = count_records(X)
-        y = None if y is None else pd.DataFrame(y)
+        n_rows = count_rows(X)
+        y = None if y is None or pd.DataFrame(y).isna().all(axis=None) else y
         self._check_settings(n_rows, y)
         framed = self.transform is None and isinstance(X, pd.DataFrame)
-        self._schema = Schema.fit(X) if framed else None
-        self._encoder = NetworkInputs(self._schema) if self._schema else None
+        self._schema = Schema.fit(X, self._patients) if framed else None
+        self._encoder = InputEncoder(self._schema) if self._schema else None
         with seeded(self.random_state, self.device):
             self.student_ = deepcopy(self.student).to(self.device).eval()
             inputs = self._inputs(X)
             n_logits = in_batches(lambda rows: self._logits(inputs(rows)), min(n_rows, 2)).shape[1]
-            answers = self._ask(X, check=lambda: self._check_match(n_logits, y))
-            labels = np.full((n_rows, answers.shape[1]), -1)
-            if y is not None:
-                labels = _label_positions(y, self.classes_, answers.shape[1])
-            self.losses_ = self._train(inputs, answers, labels)
+            answers = self._ask(X, check=lambda: self._check_match(n_logits, X, y))
+            self.losses_ = self._train(inputs, answers, self._labels(X, y))
         return self
 
     def _train(self, inputs: Callable[[Array], Tensor], answers: Tensor, labels: Array) -> Array:
@@ -127,7 +109,7 @@ class KnowledgeDistillation(Learner):
         self.student_.eval()
         return losses
 
-    def _check_settings(self, n_rows: int, y: pd.DataFrame | None) -> None:
+    def _check_settings(self, n_rows: int, y: Any) -> None:
         check_counts(steps=self.steps, batch_size=self.batch_size)
         check_positive(temperature=self.temperature, learning_rate=self.learning_rate)
         if not isinstance(self.student, nn.Module) or not any(
@@ -136,35 +118,42 @@ class KnowledgeDistillation(Learner):
             raise TypeError("student must be a torch module with parameters to train.")
         if not 0 <= self.soft_weight <= 1:
             raise ValueError(f"soft_weight must be from 0 to 1, got {self.soft_weight!r}.")
-        if y is not None and len(y) != n_rows:
-            raise ValueError(f"X has {n_rows} rows, but y has {len(y)}.")
-        if self.soft_weight == 0 and (y is None or y.isna().all().all()):
+        if y is not None and len(pd.DataFrame(y)) != n_rows:
+            raise ValueError(f"X has {n_rows} rows, but y has {len(pd.DataFrame(y))}.")
+        if self.soft_weight == 0 and y is None:
             raise ValueError("With soft_weight=0 the student learns from labels alone, so it needs y.")
 
-    def _check_match(self, n_logits: int, y: pd.DataFrame | None) -> None:
+    def _check_match(self, n_logits: int, X: Any, y: Any) -> None:
         wanted = len(self.targets_)
-        if n_logits != wanted and (self.task_, n_logits) != ("binary", 2):
+        if n_logits != wanted and (wanted, n_logits) != (1, 2):
             raise ValueError(
                 f"The student returns {n_logits} logits, but the teacher needs {wanted} ({self.task_})."
             )
+        self._labels(X, y)
+
+    def _labels(self, X: Any, y: Any) -> Array:
+        """(rows, distributions): the position of each label, or -1 where there is none."""
+        outcomes = np.full((count_rows(X), len(self.targets_)), np.nan)
         if y is not None:
-            _label_positions(y, self.classes_, wanted if self.task_ == "multilabel" else 1)
+            rows = X if isinstance(X, pd.DataFrame) else outcomes
+            outcomes = read_outcomes(y, rows, self.targets_, self._task.exclusive, self.classes_)
+        decisions = self._task.decide(np.nan_to_num(outcomes), np.array(0.5))
+        return np.where(np.isnan(outcomes[:, : decisions.shape[1]]), -1, decisions)
 
     def _inputs(self, X: Any) -> Callable[[Array], Tensor]:
         """A function from row positions to a batch for the student."""
         values = self._schema.encode(X) if self._schema else self.transform(X) if self.transform else X
         if self._encoder is None:
-            values = _numeric(values, count_records(X))
-        floats = next(self.student_.parameters()).dtype
+            values = _numeric(values, count_rows(X))
+        floats, counts = next(self.student_.parameters()).dtype, sparse.issparse(values) and not self._encoder
+        # Whole numbers stay whole for an embedding, and where a transform made them, unless they are sparse counts.
+        embeds = any(isinstance(part, nn.Embedding | nn.EmbeddingBag) for part in self.student_.modules())
+        tokens = values.dtype.kind in "iu" and not counts and (embeds or self.transform)
 
         def batch(rows: Array) -> Tensor:
             chosen: Any = self._encoder(values[rows]) if self._encoder else values[rows]
-            tensor = torch.as_tensor(
-                chosen.toarray() if sparse.issparse(chosen) else chosen, device=self.device
-            )
-            # Whole numbers from a transform are positions in an embedding, unless they are sparse counts.
-            tokens = self.transform and not tensor.is_floating_point() and not sparse.issparse(chosen)
-            return tensor if tokens else tensor.to(floats)
+            tensor = torch.as_tensor(chosen.toarray() if counts else chosen, device=self.device)
+            return tensor.to(torch.long if tokens else floats)
 
         return batch
 
@@ -173,13 +162,13 @@ class KnowledgeDistillation(Learner):
 
     def _log_student(self, inputs: Tensor) -> Tensor:
         logits = self._logits(inputs)
-        return log_outputs(logits, multiclass=self.task_ != "multilabel" and logits.shape[1] > 1)
+        return log_outputs(logits, self._task.exclusive or logits.shape[1] > len(self.targets_))
 
     def _log_distributions(self, rows: Any) -> Array:
         self._check_fitted()
         rows = self._strip(rows)
         inputs = self._inputs(rows)
-        return in_batches(lambda batch: self._log_student(inputs(batch)), count_records(rows))
+        return in_batches(lambda batch: self._log_student(inputs(batch)), count_rows(rows))
 
 
 def _numeric(values: Any, n_rows: int) -> Any:

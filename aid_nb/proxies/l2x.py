@@ -15,20 +15,12 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from ..core.encoding import InputEncoder
 from ..core.rows import Array, Rows, as_rows
 from ..core.schema import Schema
 from .learner import Learner
-from .network_inputs import NetworkInputs
-from aid_nb.proxies.training import (
-    check_counts,
-    check_positive,
-    in_batches,
-    kl_divergence,
-    log_outputs,
-    perceptron,
-    seeded,
-    train,
-)
+from .options import check_counts, check_positive
+from .training import in_batches, kl_divergence, log_outputs, perceptron, seeded, train
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,9 +72,7 @@ class _Networks(nn.Module):
 class Selection:
     """The features that L2X picked for each row. Index it like an array to select rows."""
 
-    scores: (
-        pd.DataFrame
-    )  # the selector's log-probability of drawing each feature; -inf if it has nothing to show
+    scores: pd.DataFrame  # the log-probability of drawing each feature; -inf if it has nothing to show
     n_features: int
 
     @property
@@ -119,10 +109,12 @@ class Selection:
         ax = named_rows(ax, list(sizes.index))
         ax.barh(range(len(sizes)), sizes, height=0.65, color=PALETTE[0])
         ax.set_xlim(0, 1)
-        meaning = (
-            "probability of being drawn" if alone else f"share of {len(self):,} rows in which it is picked"
+        among = f"share of {len(self):,} rows in which it is picked"
+        label(
+            ax,
+            title=f"L2X, {self.n_features} features a row",
+            x="probability of being drawn" if alone else among,
         )
-        label(ax, title=f"L2X, {self.n_features} features a row", x=meaning)
         return ax
 
 # %% ../../nbs/proxies/l2x.ipynb #9ae15faa
@@ -155,18 +147,22 @@ class L2X(Learner):
 
     def fit(self, X: Rows) -> Self:
         """Ask the black box about the rows of `X`, or `budget` of them, and train on its answers."""
-        check_counts(
-            n_features=self.n_features, width=self.width, steps=self.steps, batch_size=self.batch_size
-        )
+        check_counts(n_features=self.n_features, width=self.width)
+        check_counts(steps=self.steps, batch_size=self.batch_size)
         check_positive(temperature=self.temperature, learning_rate=self.learning_rate)
         if not 0 <= self.exploration <= 1:
             raise ValueError(f"exploration must be from 0 to 1, got {self.exploration!r}.")
-        X = self._screen(as_rows(X))
-        self.schema_ = Schema.fit(X)
-        self._encoder = NetworkInputs(self.schema_)
-        if not len(self._encoder.owners):
+        as_rows(X)  # refuses texts and images
+        X = self._screen(X)
+        self.schema_ = Schema.fit(X, self._patients)
+        self._encoder, values = InputEncoder(self.schema_), self.schema_.encode(X)
+        sample = values[np.linspace(0, X.shape[0] - 1, min(X.shape[0], 1000)).astype(int)]
+        inputs, zeros = self._encoder(sample), self._encoder(np.zeros((1, X.shape[1])))[0]
+        numeric = np.array([feature.kind == "number" for feature in self.schema_.features])
+        coded = numeric & ((sample != 0).mean(axis=0) <= 0.1)
+        self._blank = np.where(coded[self._encoder.owners], zeros, inputs.mean(axis=0))
+        if not np.ptp(inputs, axis=0).any():
             raise ValueError("No column of X varies in a way that could be learned. Give more rows.")
-        values = self.schema_.encode(X)
         answers = self._ask(X)
         with seeded(self.random_state, self.device):
             networks = _Networks(self._encoder.owners, X.shape[1], self.answers_.shape[1], self.width)
@@ -210,7 +206,8 @@ class L2X(Learner):
             return scores.log_softmax(dim=1).masked_fill(scores == _BLANK, -torch.inf)
 
         index = rows.index if isinstance(rows, pd.DataFrame) else None
-        return Selection(pd.DataFrame(self._apply(log_shares, rows), index, self._fields), self._k)
+        scores = self._apply(log_shares, rows)
+        return Selection(pd.DataFrame(scores, index, self._fields and self._fields.names), self._k)
 
     def _log_distributions(self, rows: Rows) -> Array:
         return self._apply(lambda inputs: self._approximate(inputs, self._top_mask(inputs)), rows)
@@ -225,10 +222,10 @@ class L2X(Learner):
         return min(self.n_features, self.networks_.n_columns)
 
     def _inputs(self, values: Any) -> Tensor:
-        return torch.as_tensor(self._encoder(values), device=self.device)
+        return torch.as_tensor(self._encoder(values) - self._blank, dtype=torch.float32, device=self.device)
 
     def _approximate(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        return log_outputs(self.networks_.approximate(inputs, mask), self.task_ == "multiclass")
+        return log_outputs(self.networks_.approximate(inputs, mask), self._task.exclusive)
 
     def _random_mask(self, inputs: Tensor) -> Tensor:
         density = torch.rand(len(inputs), 1, device=self.device).sqrt()

@@ -16,8 +16,9 @@ from scipy.special import gammaln
 
 from ..core.rows import Array
 from .additive import AdditiveExplainer, Fit, LocalExplanation
-from .explainer import too_few, whole_number
+from .explainer import too_few
 from .neighbourhood import holds, subsets
+from .options import check_counts, check_positive
 from .perturbation import Parts, Text
 
 # %% ../../nbs/proxies/lime.ipynb #3c795ea2
@@ -76,58 +77,37 @@ class LimeExplanation(LocalExplanation):
     local_fit: Array  # the weighted R² on the perturbed rows; near 0, the weights say little
 
 
+@dataclass(eq=False, kw_only=True)
 class Lime(AdditiveExplainer):
-    """Explain predictions with sparse local linear models.
+    """Explain predictions with sparse local linear models. It also takes the arguments of `Explainer`.
 
     Parameters
     ----------
-    black_box : callable, fitted classifier, torch module or Endpoint
-        Returns probabilities.
-    background : table, list of str, array of images, Words or Superpixels
-        For a table, typical rows, whose values are used to perturb. Otherwise it only names the kind of input.
-    budget : int, optional
-        The most distinct rows that this explainer may send. The default `n_samples` shrinks to fit it.
-    ledger : path, optional
-        Records what is sent, and lets an interrupted run resume.
     n_features : int
         K, the most features in one row's explanation.
     n_samples : int, optional
-        Perturbed rows: by default about 4,000 for a table or a text, and 1,000 for an image.
+        Perturbed rows: by default about 4,000 for a table or a text, and 1,000 for an image; fewer within a budget.
     kernel_width : float, optional
         The width of the proximity kernel.
-    **options
-        `id_column`, `ignore`, `allow`, `task`, `targets` and `random_state` as in `distill`; and `categorical`,
-        the columns whose numbers are labels.
     """
 
-    def __init__(
-        self,
-        black_box: Any,
-        background: Any,
-        budget: int | None = None,
-        ledger: Any = None,
-        *,
-        n_features: int = 10,
-        n_samples: int | None = None,
-        kernel_width: float | None = None,
-        **options: Any,
-    ) -> None:
-        self.n_features = whole_number("n_features", n_features, 1)
-        self.n_samples = None if n_samples is None else whole_number("n_samples", n_samples, 10)
-        if kernel_width is not None and not 0 < kernel_width < np.inf:
-            raise ValueError(f"kernel_width must be positive, got {kernel_width!r}.")
-        self.kernel_width = kernel_width
-        super().__init__(black_box, background, budget, ledger, **options)
+    n_features: int = 10
+    n_samples: int | None = None
+    kernel_width: float | None = None
+
+    def __post_init__(self) -> None:
+        check_counts(n_features=self.n_features)
+        check_counts(10, n_samples=10 if self.n_samples is None else self.n_samples)
+        check_positive(kernel_width=1 if self.kernel_width is None else self.kernel_width)
+        super().__post_init__()
 
     def explain(self, rows: Any, target: Any = None) -> LimeExplanation:
-        """Explain the probability of `target`: by default the only target, or each row's top class."""
         found, fits = self._explain(rows, target)
         return LimeExplanation(**found, local_fit=np.array([fit.r_squared for fit in fits]))
 
     def _size(self, near: Any, usual: int, share: float) -> int:
-        needed = min(
-            2 * len(near.names) + 20, 2 ** len(near.names) if isinstance(near, Parts) else usual, usual
-        )
+        d = len(near.names)
+        needed = min(2 * d + 20, 2**d if isinstance(near, Parts) else usual, usual)
         if self.n_samples is None and share < needed:
             raise too_few("LIME", needed, share)
         return self.n_samples or int(min(usual, share))
@@ -149,6 +129,11 @@ class Lime(AdditiveExplainer):
             like = holds(near.measure(draws), near.cells)
             weights = proximity(np.sqrt(d - like.sum(axis=1)), self.kernel_width or 0.75 * np.sqrt(d))
         like, weights = np.vstack([np.ones(d, bool), like]), np.append(1.0, weights)
-        return np.vstack([near.own, draws]), lambda answers: fit_locally(
-            like, answers, weights, self.n_features
-        )
+
+        def fit(answers: Array) -> Fit:
+            kept = np.flatnonzero(~np.isnan(answers)) if np.isnan(answers).any() else slice(None)
+            if len(answers[kept]) < min(2 * d + 20, len(answers) / 2 + 0.5):
+                return Fit(np.nan, np.full(d, np.nan))
+            return fit_locally(like[kept], answers[kept], weights[kept], self.n_features)
+
+        return np.vstack([near.own, draws]), fit

@@ -91,6 +91,7 @@ class Neighbourhood(ABC):
 class Space(ABC):
     """A kind of input, and how to perturb it."""
 
+    like: Any = None  # a table as the user gave it, in whose container rows are sent
     lanes = 32  # rows whose queries share a call to the black box
 
     @abstractmethod
@@ -109,9 +110,9 @@ class Space(ABC):
     def batch_size(self, near: Any) -> int:
         """How many rows to build at once."""
 
-    def count(self, rows: Any) -> int:
-        """How many rows there are."""
-        return len(self.split(rows))
+    @abstractmethod
+    def as_sent(self, rows: Any) -> Any:
+        """Real rows in the form that the black box reads, without what is kept back."""
 
     def read(self, rows: Any) -> Any:
         """Prepare other rows, once, for `Neighbourhood.measure_rows`."""

@@ -13,7 +13,7 @@ import numpy as np
 from ..core.explanation import Explanation
 from ..core.rows import Array
 from .anchors import AnchorList
-from .explainer import whole_number
+from .options import check_counts
 
 # %% ../../nbs/proxies/pick.ipynb #f39e49c9
 def greedy_cover(covers: Array, worth: Array, n: int) -> Array:
@@ -41,7 +41,7 @@ def submodular_pick(explanations: Explanation | AnchorList, n: int, rows: Any = 
     rows : optional
         For anchors, the rows to cover, such as a validation set.
     """
-    n = whole_number("n", n, 1)
+    check_counts(n=n)
     if isinstance(explanations, AnchorList):
         if rows is None:
             raise ValueError("Anchors are picked to cover rows: submodular_pick(anchors, n, rows=X).")

@@ -10,26 +10,16 @@ from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
+from ..core.newton import newton_step
 from ..core.rows import Array
 from .neighbourhood import Neighbourhood, Rule, holds
 
-# %% ../../nbs/proxies/rule_guide.ipynb #5c4638dd
+# %% ../../nbs/proxies/rule_guide.ipynb #a2a7bc52
 def refine(w: Array, F: Array, y: Array, steps: int) -> Array:
     """The weights of a sparse logistic regression after a few more Newton steps."""
-
-    def loss(w: Array, penalty: Array) -> float:
-        margins = (F @ w) * (1 - 2 * y)
-        return float((np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))).sum() + penalty @ w**2 / 2)
-
     for _ in range(steps):
-        p, penalty = expit(F @ w), 0.4 / (np.abs(w) + 0.2)
-        unsure = np.flatnonzero(p * (1 - p) > 1e-3)  # the other rows add almost nothing to the curvature
-        scaled = F[unsure] * np.sqrt(p * (1 - p))[unsure, None]
-        step = np.linalg.solve(scaled.T @ scaled + np.diag(penalty), (y - p) @ F - penalty * w)
-        now, tries = loss(w, penalty), (w + size * step for size in (1, 0.5, 0.2, 0.05, 0.01))
-        w = next((tried for tried in tries if loss(tried, penalty) < now), w)
+        w = newton_step(w, F, y, penalty=0.4 / (np.abs(w) + 0.2))[0]
     return w
 
 # %% ../../nbs/proxies/rule_guide.ipynb #d03e4767
