@@ -128,6 +128,6 @@ def public_features(model: Surrogate, X: Rows = None, patients: Any = None) -> d
     for feature, values in zip((schema.features[j] for j in columns), read, strict=False):
         counts = feature.shares * n_patients if values is None else grid_counts(feature, values, patients)
         common = is_common(feature, counts)
-        shown = RARE_CODE if np.array_equal(feature.knots, [0, 1]) and not common[1] else feature.name
+        shown = RARE_CODE if feature.knots[:1].tolist() == [0] and not common[1:-1].any() else feature.name
         features[feature.name] = replace(feature, name=shown, shares=feature.shares * common)
     return features

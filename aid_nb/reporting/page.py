@@ -22,7 +22,7 @@ from ..auditing.audits import audit_site
 from ..auditing.subgroups import Subgroup, group_labels, subgroups
 from ..core.features import Feature
 from ..core.floors import MIN_COUNT
-from ..core.outcomes import beside
+from ..core.outcomes import beside, read_outcomes
 from ..core.rows import Rows, as_rows, take
 from ..core.writing import replacing
 from ..distillation.certificate import FAVOURABLE, at_most, claim
@@ -150,10 +150,8 @@ def check_report(X: Rows, by: Any = None, y: Any = None, id_column: Any = None, 
     """Refuse what `report` would, before there is a model and so before any query is spent."""
     patients = patients_in(X := as_rows(X), id_column)
     _check_groups(subgroups(group_labels(X, by, patients), patients))
-    if y is not None:
-        outcomes = beside(X, y, "y")
-        if targets and outcomes.shape[1] > 1 and (unknown := set(outcomes).difference(targets)):
-            raise ValueError(f"y has outcomes for {sorted(unknown)}, but the targets are {list(targets)}.")
+    if y is not None and beside(X, y, "y").shape[1] > 1 and targets:  # one column may hold classes
+        read_outcomes(y, X, targets)
 
 # %% ../../nbs/reporting/page.ipynb #f4fd2a81
 def report(

@@ -30,7 +30,7 @@ def _is_rare_code(site: AuditData, name: str) -> bool:
     if not isinstance(site.X, pd.DataFrame) or name not in column_names(site.X):
         return False
     column = column_of(site.X, name).dropna()
-    return column.isin([0, 1]).all() and len(set(site.patients[column.index[column == 1]])) < MIN_COUNT
+    return len(set(site.patients[column.index[column != 0]])) < MIN_COUNT
 
 
 def _named(site: AuditData, fields: list[str]) -> str:
@@ -83,8 +83,8 @@ def limits(model: Surrogate) -> Iterator[str]:
     worst = {} if model.certificate_ is None else model.certificate_.max(numeric_only=True)
     if worst.get("unanswered"):
         yield "Holdout records that the vendor left unanswered count as disagreements."
-    if share := worst.get("unsampled"):
-        yield f"The holdout cannot stand for {share:.1%} of stays, of very frequent patients. They count as disagreements."
+    if worst.get("unsampled"):  # its size may be one patient's number of stays
+        yield "Stays of very frequent patients, for which the holdout cannot stand, count as disagreements."
 
 
 def recipe(site: AuditData) -> str:
