@@ -1,18 +1,24 @@
 """The client under black boxes of every kind, and under their faults."""
 
+import datetime
+import decimal
+import pickle
 import traceback
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from aid_nb.blackbox.client import BudgetExceeded, QueryClient
 from aid_nb.blackbox.ledger import Ledger, LedgerError
 from aid_nb.blackbox.replies import ReplyError
+from aid_nb.core.rows import as_rows, take
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)
@@ -174,3 +180,117 @@ def test_a_wrapper_may_be_mended_after_a_failure_but_the_model_may_not_change():
         QueryClient(second, 60, ledger).ask(X)
     QueryClient(first, 60, ledger).ask(X)
     assert ledger.spent() == len(ledger.answers) == 60
+
+
+RISKS = 1 / (1 + np.exp(-X[:, 0]))
+SHAPES = {
+    "risks": lambda risk: risk,
+    "two columns": lambda risk: [1 - risk, risk],
+    "records": lambda risk: {"no": 1 - risk, "yes": risk},
+    "text": lambda risk: f"{100 * risk:.9f} %",
+}
+
+
+@pytest.mark.parametrize("batch_size", [1, 25])
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+@pytest.mark.parametrize(
+    "gap", [None, np.nan, pd.NA, -1, -999.0, 999, np.inf, "", "N/A", "Error: too young"], ids=str
+)
+def test_a_patient_without_a_score_is_unanswered_and_nothing_is_paid_twice(gap, shape, batch_size):
+    sent, ledger, unscored = [], Ledger(), np.arange(60) % 4 == 0
+
+    def black_box(rows):
+        sent.extend(rows[:, 0])
+        return [gap if unscored[i] else shape(RISKS[i]) for i in rows[:, 0]]
+
+    rows = np.arange(60)[:, None]
+    for client in QueryClient(black_box, 60, ledger, batch_size=batch_size), QueryClient(None, 60, ledger):
+        np.testing.assert_allclose(client.ask(rows, gaps=True)[:, 0], np.where(unscored, np.nan, RISKS))
+    assert sorted(sent) == list(range(60)) and len(ledger.declined) == 15
+    free = QueryClient(black_box, batch_size=batch_size)
+    with pytest.raises(ReplyError, match="15 of 60"):
+        free.ask(rows)
+    assert np.array_equal(pd.isna(free.labels(rows, gaps=True)), unscored)
+
+
+@pytest.mark.parametrize("gap", [{"risk": None, "reason": "too young"}, {"error": "too young"}, {"risk": -1}])
+def test_a_record_may_say_why_it_has_no_score(gap):
+    risks = QueryClient(lambda rows: [gap, {"risk": 0.2}]).ask(X[:2], gaps=True)
+    np.testing.assert_array_equal(risks, [[np.nan], [0.2]])
+
+
+@pytest.mark.parametrize(
+    "scale",
+    [
+        lambda z: z,
+        lambda z: 50 + 10 * z,
+        lambda z: np.round(50 + 10 * z),
+        np.round,
+        np.sign,
+        lambda z: z * np.nan,
+    ],
+)
+def test_a_wrong_scale_or_a_silent_vendor_is_refused_early_and_can_be_mended(scale):
+    ledger = Ledger()
+    with pytest.raises(ReplyError, match=r"outside 0\.\.1|no score"):
+        QueryClient(lambda rows: scale(2 * rows[:, 0]), 60, ledger).ask(X, gaps=True)
+    assert ledger.spent() == 17
+    assert np.allclose(QueryClient(Hosted().__call__, 60, ledger).ask(X)[:, 0], RISKS)
+
+
+def test_a_label_of_minus_one_stays_a_label():
+    assert set(QueryClient(lambda rows: np.sign(rows[:, 0]), batch_size=1).labels(X)) == {-1, 1}
+
+
+MIXED = pl.DataFrame(
+    {
+        "age": pl.Series([71, None, 58], dtype=pl.Int16),
+        "count": [2**60 + 1, None, 3],
+        "lactate": pl.Series([1.5, None, 2], dtype=pl.Float32),
+        "ratio": [0.5, np.nan, 1],
+        "smoker": [True, None, False],
+        "town": ["Aach", None, "Ulm"],
+        "ward": pl.Series(["icu", None, "day"], dtype=pl.Enum(["icu", "theatre", "day"])),
+        "unit": pl.Series(["a", "b", None], dtype=pl.Categorical),
+        "day": [datetime.date(2024, 1, 31), None, datetime.date(1950, 1, 1)],
+        "seen": pl.Series([0, None, 10**12]).cast(pl.Datetime("ms", "Asia/Tokyo")),
+        "waited": pl.Series([5, None, 7]).cast(pl.Duration("us")),
+        "dose": [decimal.Decimal("1.25"), None, decimal.Decimal("2.50")],
+    }
+)
+
+
+@pytest.mark.parametrize("picked", [[2, 0, 1], [1]])
+@pytest.mark.parametrize("table", [MIXED, MIXED.lazy(), MIXED.to_arrow()], ids=["polars", "lazy", "arrow"])
+def test_the_black_box_gets_the_users_container_types_and_values(table, picked):
+    received = []
+    client = QueryClient(lambda rows: received.append(rows) or np.full(len(rows), 0.5), 3, like=table)
+    client.ask(take(as_rows(table), np.array(picked)).drop(columns="town"))
+    (rows,), expected = received, MIXED[picked].drop("town")
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        assert rows.schema == expected.schema and rows.equals(expected)
+    else:
+        assert rows.schema.types == expected.to_arrow().schema.types
+        assert str(rows.to_pydict()) == str(expected.to_arrow().to_pydict())
+    assert b"Aach" not in pickle.dumps(client.like)
+
+
+def test_tensors_and_sparse_formats_come_back_too():
+    import torch
+
+    for table in torch.tensor(X, dtype=torch.float32), sparse.csc_array(X):
+        received = []
+        QueryClient(lambda rows, got=received: got.append(rows) or RISKS, like=table).ask(as_rows(table))
+        assert (type(received[0]), received[0].dtype) == (type(table), table.dtype)
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array, lambda codes: codes * 1.0])
+def test_a_torch_module_gets_integers_only_if_it_needs_them(container):
+    import torch
+    from torch import nn
+
+    codes = np.random.default_rng(0).integers(5, size=(20, 3))
+    embedding = nn.Sequential(nn.Embedding(5, 2), nn.Flatten(), nn.Linear(6, 1), nn.Sigmoid())
+    linear = nn.Sequential(nn.Linear(3, 1), nn.Sigmoid())
+    for module, rows in (embedding, torch.tensor(codes)), (linear, torch.tensor(codes).float()):
+        assert np.allclose(QueryClient(module).ask(container(codes)), module(rows).detach())

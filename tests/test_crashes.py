@@ -32,8 +32,6 @@ def die():
 class Vendor:
     """Logs every record that reaches it."""
 
-    identity = "vendor"
-
     def __init__(self, folder, step=lambda: None):
         self.log, self.step = Path(folder, "received"), step
         self.log.touch()
@@ -46,6 +44,10 @@ class Vendor:
 
     def received(self):
         return Counter(map(int, self.log.read_text().split()))
+
+
+def replayed(ledger):
+    return (ledger.to_frame().purpose == "replay").sum()
 
 
 def ask(vendor, folder, rows=X[:BUDGET]):
@@ -105,7 +107,7 @@ def test_a_killed_run_resumes(tmp_path, job, stride, delay):
         assert np.allclose(job(vendor, folder), expected)
         received = vendor.received()
         assert len(received) == ledger.spent() == BUDGET
-        assert all(received[key] == 1 for key in answered)
+        assert sum(received[key] - 1 for key in answered) == replayed(ledger) <= 20
     assert point > 25
 
 
@@ -133,7 +135,7 @@ def test_a_full_disk_loses_nothing_that_was_paid_for(tmp_path):
         progress.add(len(ledger.answers))
 
         QueryClient(vendor, 200, ledger).ask(X[:200])
-        assert set(vendor.received().values()) == {1}
+        assert vendor.received().total() == 200 + replayed(ledger)
     assert {0, 200} < progress and len(progress) > 4
 
 
@@ -161,5 +163,5 @@ def test_two_distillations_share_one_run(tmp_path):
     call = (together, distill, processes.Barrier(2), tmp_path)
     assert in_children(call, call) == [0, 0]
     received = Vendor(tmp_path).received()
-    assert len(received) == BUDGET and set(received.values()) == {1}
+    assert len(received) == BUDGET == received.total() - replayed(aid.Ledger(tmp_path / "ledger"))
     assert np.allclose(*map(np.load, tmp_path.glob("*.npy")))

@@ -5,10 +5,12 @@ import pickle
 import socket
 import threading
 import traceback
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
+from requests.auth import HTTPDigestAuth
 
 from aid_nb import Endpoint
 from aid_nb.blackbox.client import QueryClient
@@ -48,6 +50,32 @@ def test_back_off_doubles_up_to_its_cap(waits):
     with replying(*[(status, {}, {}) for status in (429, 500, 502, 503, 504)], RISKS) as server:
         assert Endpoint(server.url, max_wait=3)(ROWS) == [0.25, 0.75]
     assert waits == [1, 2, 3, 3]
+
+
+@pytest.mark.parametrize("failures", [0, 2, 9])
+def test_every_try_is_in_the_ledger_and_the_budget_is_charged_once(failures, waits, tmp_path):
+    with replying(*[(503, {}, {})] * failures, RISKS) as server, suppress(EndpointError):
+        (client := QueryClient(Endpoint(server.url), 2, tmp_path / "ledger")).ask(ROWS)
+    assert len(server.requests) == min(failures + 1, 6)
+    assert (len(client.ledger.to_frame()), client.spent) == (2 * len(server.requests), 2)
+
+
+def test_a_request_that_authentication_repeats_is_in_the_ledger(tmp_path):
+    challenge = (401, {"WWW-Authenticate": 'Digest realm="vendor", nonce="1"'}, {})
+    with replying(challenge, RISKS) as server:
+        endpoint = Endpoint(server.url, auth=HTTPDigestAuth("hospital", "made up"))
+        (client := QueryClient(endpoint, 2, tmp_path / "ledger")).ask(ROWS)
+    assert client.ledger.disclosure().sendings == 2 * len(server.requests) == 4
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "predictions", [[None, 0.75], [-1, 0.75], [None, [0.25, 0.75]], [None, {"risk": 0.75}]]
+)
+def test_a_null_prediction_is_unanswered(predictions, tmp_path):
+    with replying((200, {}, {"predictions": predictions})) as server:
+        risks = QueryClient(Endpoint(server.url), 2, tmp_path / "ledger").ask(ROWS, gaps=True)
+    np.testing.assert_array_equal(risks, [[np.nan], [0.75]])
 
 
 def test_retries_end(waits):
@@ -160,7 +188,7 @@ def test_a_new_version_stops_the_run(tmp_path):
         )
 
 
-def test_open_inference_falls_back_once_to_the_default_output():
+def test_open_inference_falls_back_once_to_the_default_output(tmp_path):
     def respond(request):
         if request.json is None or "outputs" in request.json:
             return 400, {}, {"error": "unknown output"}
@@ -168,7 +196,9 @@ def test_open_inference_falls_back_once_to_the_default_output():
 
     with scripted_server(respond) as server:
         endpoint = Endpoint(server.url + "/infer", "open-inference")
-        assert endpoint(ROWS).tolist() == endpoint(ROWS).tolist() == [0.25, 0.75]
+        client = QueryClient(endpoint, 2, tmp_path / "ledger")
+        assert client.ask(ROWS)[:, 0].tolist() == endpoint(ROWS).tolist() == [0.25, 0.75]
+    assert client.ledger.disclosure().sendings == 4
     assert [request.command for request in server.requests] == ["GET", "POST", "POST", "POST"]
 
 

@@ -6,6 +6,7 @@
 __all__ = ['REPLAY_ROWS', 'REPEATS', 'Replay', 'rounding_step', 'replay_test']
 
 # %% ../../nbs/blackbox/replay.ipynb #e5eb7d1f
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,51 +14,62 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from .ledger import VendorChanged
 from ..core.rows import Array
 
 REPLAY_ROWS, REPEATS = 20, 6
 
-# %% ../../nbs/blackbox/replay.ipynb #7d0b76c2
+# %% ../../nbs/blackbox/replay.ipynb #a640710c
 class Replay(NamedTuple):
     """The result of a replay."""
 
     changed: bool
     moved: int  # records whose answer moved beyond the noise
     compared: int
-    sent: int
+
+    def enforce(self) -> None:
+        """Stop if the model has changed."""
+        if self.changed:
+            raise VendorChanged(
+                f"The vendor's model has changed, or this is another black box: {self.compared} record(s) were "
+                "sent again, and the answers are no longer those in the ledger. Start a new ledger, or ask the "
+                "vendor for the earlier model. If it is the same model, call aid.Ledger(path).vouch() first."
+            )
+        if self.moved:
+            notice = f"{self.moved} of {self.compared} replayed answers moved: too few to tell a change from noise."
+            warnings.warn(notice, stacklevel=2)
 
 
 def rounding_step(scores: Array) -> float:
     """The coarsest power of ten of which every score is a multiple, down to 0.0001."""
     return next((10.0**-d for d in range(4) if np.allclose(scores, scores.round(d), 0, 1e-7)), 1e-4)
 
-
+# %% ../../nbs/blackbox/replay.ipynb #7d0b76c2
 def replay_test(stored: Array, ask: Callable[[Array], Array], limit: int = REPLAY_ROWS) -> Replay:
     """Compare `stored` answers, in random order, with those that `ask` gives for their positions."""
-    n = min(len(stored), limit - REPEATS)
-    answers = ask(np.arange(n))
-    rows = np.flatnonzero(~pd.isna(answers).any(axis=1))
-    if not len(rows):
-        return Replay(n > 2, n, n, n)
-    labels = pd.unique(np.append(stored, answers[rows]))
-    text = object in (stored.dtype, answers.dtype)
-    as_numbers = (lambda values: (values[:, :1] == labels) * 1.0) if text else (lambda values: values)
+    answers = ask(np.arange(min(len(stored), limit - REPEATS)))
+    if not len(rows := np.flatnonzero(~pd.isna(answers).any(axis=1))):
+        return Replay(len(answers) > 2, len(answers), len(answers))  # it scored them all before
+    labels = pd.unique(np.append(stored, answers[rows])) if object in (stored.dtype, answers.dtype) else None
+
+    def as_numbers(values: Array) -> Array:
+        return values if labels is None else (values[:, :1] == labels).astype(float)
+
     old, new = as_numbers(stored[rows]), as_numbers(answers[rows])
     step = max(rounding_step(old), rounding_step(new))
-    coarse = step >= 0.1 or len(np.unique(old, axis=0)) <= len(old) / 2
-    if step >= 0.1 > min(rounding_step(old), rounding_step(new)):
-        new = new.round(1) if step < 1 else new  # a file had rounded them
-    floor = 2e-5 if step >= 0.1 else step / 4
+    coarse = step >= 0.1 or len(np.unique(old, axis=0)) <= len(old) / 2  # decisions, tiers or points
+    # Rounding is noise too. A decision that flips is not rounding.
+    floor = 2e-5 if step == 1 or min(rounding_step(old), rounding_step(new)) == 0.1 else step / 4
     moves = np.abs(new - old).max(axis=1)
-    if not (count := np.sum(moves > 2 * floor + 1e-9)):
-        return Replay(False, 0, len(rows), n)
+    if not (count := np.sum(moves > 2.001 * floor)):
+        return Replay(False, 0, len(rows))
     # Rotated, so that noise which depends on the place in a batch shows too.
     repeated = np.roll(np.resize(np.argsort(-moves)[:count], REPEATS), 1)
     scatter = np.abs(as_numbers(ask(rows[repeated])) - new[repeated]).max(axis=1)
     noise = np.sqrt(np.mean(np.nan_to_num(scatter) ** 2))
     moved = int(np.sum(moves > 5 * max(noise, floor)))
     needed = 3 if coarse else 2 if noise > floor else 1
-    return Replay(moved >= needed or _shifted(new - old, floor), moved, len(rows), n + REPEATS)
+    return Replay(moved >= needed or _shifted(new - old, floor), moved, len(rows))
 
 
 def _shifted(moves: Array, floor: float) -> bool:

@@ -80,15 +80,17 @@ def arrange(targets: Labels, classes: Labels, exclusive: bool = True) -> list[in
     """The position among `classes` of each target. Targets may rename classes whose order is beyond doubt."""
     found, places = match(targets, classes), list(range(len(classes)))
     if None not in found and len(set(found)) == len(found):
-        return [places[j] for j in found if j is not None]
-    if set(found) == {None} and len(targets) <= 2 and (event := event_of(classes)) is not None:
+        return [j for j in found if j is not None]
+    fresh, telling = set(found) == {None}, _telling(classes)
+    if not exclusive and len(targets) == len(classes) and all(j in (None, k) for k, j in enumerate(found)):
+        return places
+    event = event_of(classes) if exclusive and fresh and len(targets) <= 2 else None
+    # A bare yes may take any name, but "died" beside "not died" has one already.
+    if event is not None and (telling[event] or set(_words(targets[-1])) & set(_words(classes[event]))):
         return [1 - event, event][-len(targets) :]
-    if len(targets) == len(classes):
-        numbers = pd.to_numeric(["".join(words) for words in _telling(classes)], errors="coerce")
-        if set(found) == {None} and not np.isnan(numbers).any():
-            return np.argsort(numbers).tolist()
-        if not exclusive and all(j in (None, place) for j, place in zip(found, places, strict=True)):
-            return places
+    numbers = pd.to_numeric(["".join(words) for words in telling], errors="coerce")
+    if fresh and len(targets) == len(classes) and not np.isnan(numbers).any():
+        return np.argsort(numbers).tolist()
     raise ValueError(
         f"targets={list(map(str, targets))[:20]} cannot be matched to the black box's own names, "
         f"{list(map(str, classes))[:20]}. Use those names in targets; of two classes, name only the event."

@@ -31,13 +31,8 @@ def foreign_table(X: Any) -> Any:
     if isinstance(X, pd.DataFrame | np.ndarray | list) or is_partitioned(X):
         return None
     table = nw.from_native(X, pass_through=True)
-    return (
-        table.collect()
-        if isinstance(table, nw.LazyFrame)
-        else table
-        if isinstance(table, nw.DataFrame)
-        else None
-    )
+    table = table.collect() if isinstance(table, nw.LazyFrame) else table
+    return table if isinstance(table, nw.DataFrame) else None
 
 
 def as_pandas(X: Any) -> Any:

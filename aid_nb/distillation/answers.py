@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..blackbox.replies import ReplyError, Risks, interpret, read_reply
+from ..blackbox.reader import Risks, interpret
+from ..blackbox.replies import ReplyError, read_reply
 from ..core.labels import target_list
 from ..core.rows import Array
 from ..core.tasks import check_task
