@@ -1,6 +1,7 @@
 """How often screening lets an identifier pass, and how often it refuses an innocent column.
 
-The rules were tuned on the columns of `benchmarks.columns`. Those here were written afterwards and are only measured.
+The rules were tuned on the columns of `benchmarks.columns`. Those here were written afterwards, and no threshold was
+changed for them. They did expose two bugs, since fixed: part of a word counted as a word, and quarters as postcodes.
 """
 
 import base64

@@ -93,6 +93,7 @@ _DATE = (
     r"|(?:\d\d?[ -]?[A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?,)[ -]?(?:\d\d){1,2})(?:[ T]\d\d?:.{2,24})?"
 )
 _MEASUREMENT = r"[<>=≤≥$€£]* ?-?\d{1,6}(?:,\d{3})*(?:[.,]\d+|[/:]\d{1,3})?(?:[eE][-+]?\d+)?(?: ?[a-zµ%°][a-zA-Z/\d]{0,7})?"
+_PERIOD = r"(?:19|20)\d\d(?:[-/]?(?:0\d|1[012])|[- ]?[QWH]\d\d?)"
 _CODE = r"(?i)[a-z]\d[\da-z](?:\.[\da-z]{1,4}|\d?-*)|[ev]?\d{2,5}-*|[a-z]\d\d[a-z]{2}\d\d|\d{1,5}-\d"  # ICD, ATC, LOINC
 _LONG_CODE = (
     r"[A-Z]\d[\dA-Z]{1,5}|[\dBCDFGHX][\dA-HJ-NP-Z]{5}[Z0-3X]"  # ICD-10 without its dot, and its procedures
@@ -152,8 +153,9 @@ _CODES = re.compile(
     r"icd|diag|\b(dx|px|atc|proc|gsn)\b|procedure|cpt|hcpcs|drg|ndc|loinc|snomed|rxnorm|drug|medication|itemid"
 )
 _CLINICAL = re.compile(
-    r"cost|charge|price|amount|paid|income|salary|weight|platelet|load|dos(e|age)|volume|output|steps|strength|follow|rank|length|duration|level|total|score"
-    r"|specialty|country|language|organism|\b(count|[wr]bc|plt|days?|hours?|minutes?|seconds|time|ml|mg|g|ward|los)\b"
+    r"\b(cost|charge|price|amount|paid|income|salary|(birth)?weight|platelet|load|dos(e|age)|volume|output|step|strength"
+    r"|follow|rank|length|duration|level|total|score|specialty|country|language|organism|count|[wr]bc|plt|day|hour|minute"
+    r"|second|time|ml|mg|g|ward|los)s?\b"
 )
 
 
@@ -202,6 +204,8 @@ def _suspect_values(labels: pd.Series, points: Array, name: str, n_rows: int, ow
     clinical = coded or bool(_CLINICAL.search(name) and not re.search(f" {_NUMBER}$", name))
     if labels.str.contains(_CONTACT).any():
         return "holds e-mail addresses, phone or social security numbers"
+    if labels.str.fullmatch(_PERIOD).all():
+        return None
     if labels.str.fullmatch(_DATE).mean() > 0.9:
         days = as_numbers(pd.to_datetime(labels, errors="coerce", format="mixed", utc=True))[points]
         if np.isfinite(days).mean() > 0.8:

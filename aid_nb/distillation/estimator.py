@@ -22,6 +22,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..core.explanation import Explanation
 from ..core.floors import MIN_COUNT
 from ..core.groups import check_groups
+from ..core.labels import find_target
 from ..core.partitions import explain_partitions, is_partitioned, score_partitions
 from ..core.rows import Array, Rows, as_rows, in_chunks
 from ..core.schema import Schema, Values
@@ -272,21 +273,14 @@ class Surrogate(ClassifierMixin, BaseEstimator):
     def score(self, X: Rows, y: Any, sample_weight: Array | None = None) -> float:
         """The share of decisions that agree with the black box, whose probabilities or labels are `y`."""
         ours = self._decide(self.risks(X))
-        theirs = read_answers(y, len(ours), self.task_, self.targets_, self.classes_).probabilities
+        names = self.provenance_.get("labels") or self.targets or self.targets_
+        theirs = read_answers(y, len(ours), self.task_, names, self.classes_).probabilities
         return float(np.average((ours == self._decide(theirs)).mean(axis=1), weights=sample_weight))
 
     def target_position(self, target: Any = None) -> int:
         """Where a target, given by name or position, stands in `targets_`. It may be left out if there is one."""
         check_is_fitted(self)
-        if str(target) in self.targets_:
-            return self.targets_.index(str(target))
-        if target is None and len(self.targets_) == 1:
-            return 0
-        if isinstance(target, int | np.integer) and 0 <= target < len(self.targets_):
-            return int(target)
-        raise ValueError(
-            f"target must be one of {self.targets_}, such as target={self.targets_[0]!r}; got {target!r}."
-        )
+        return find_target(target, self.targets_).column
 
     def explain(self, X: Rows, target: Any = None, background: Rows | None = None) -> Explanation:
         """Each row's contributions to a target's log-odds, one for each feature of its rationale.
