@@ -64,8 +64,8 @@ def choose_knots(values: Array, patients: Array, weights: Array, steps: bool = T
     if np.array_equal(shared, distinct) and len(distinct) <= MAX_STEPS:
         return distinct
     if len(distinct) == 1 or _few(patients):
-        middle = np.median(values)
-        spread = np.median(np.abs(values - middle)) * _few(patients)
+        middle = (each := pd.Series(values).groupby(patients).median()).median()
+        spread = (each - middle).abs().median() * _few(patients)
         return _rounded(middle + spread * np.array([-4, -1, 1, 4])) if spread else np.zeros(1)
     if steps and len(knots := _every_step(distinct)):
         return knots
@@ -96,7 +96,7 @@ def _rounded(knots: Array) -> Array:
     unit = 10.0 ** np.floor(np.log10(np.gradient(knots) / 2))
     scaled = knots / unit
     rounded = np.array([np.ceil(scaled[0]), *scaled[1:-1].round(), np.floor(scaled[-1])]) * unit
-    return np.array([float(f"{knot:.14g}") for knot in rounded])
+    return np.array([float(f"{knot:.14g}") + 0.0 for knot in rounded])
 
 # %% ../../nbs/core/floors.ipynb #d8e39cc7
 def floored_shares(points: Array, patients: Array, weights: Array, size: int, n_knots: int = 0) -> Array:
@@ -120,7 +120,11 @@ def _tail(end: float, values: Array, patients: Array) -> tuple[float, float]:
     last = len(values) - 1 - _reach(patients[::-1])
     near, far = (min(_reach(patients, times * MIN_COUNT), last) for times in (3, 9))
     step, before = end - values[near], values[near] - values[far]
-    growth = np.clip(step / before, 0.6, 1.05) if before and far > 2 * near else 0.8
+    growth = (
+        np.clip(step / before, 0.6, 1.05)
+        if before and _reach(patients, 9 * MIN_COUNT) < len(patients)
+        else 0.8
+    )
     return step, step * sum(growth**power for power in range(1, 6))
 
 

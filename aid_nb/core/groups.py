@@ -104,9 +104,10 @@ def _runs(flags: Any) -> Iterator[list[int]]:
     np.maximum.at(starts, by_row.indices[follows], by_row.indices[follows - 1] + 1)
     starts, ends = np.unique(np.maximum.accumulate(starts)[::-1], return_index=True)
     runs = [np.arange(start, end) for start, end in zip(starts, width - ends, strict=True)]
+    needed = GREAT_SURPRISE + min(n * min(np.sum(counts < n / 20) / 500, 0.05), 200)
     for run in sorted(runs, key=lambda run: -counts[run].sum()):
         total = counts[run].sum()
-        if _surprise(counts[run], n) > (SOME_SURPRISE if total == n else GREAT_SURPRISE) + np.log(len(runs)):
+        if _surprise(counts[run], n) > (SOME_SURPRISE if total == n else needed) + np.log(len(runs)):
             sure = [_surprise(np.array([count, total - count]), n) > SOME_SURPRISE for count in counts[run]]
             if len(inside := run[counts[run] > 0 if total == n else sure]) > 1:
                 yield list(range(inside[0], inside[-1] + 1))

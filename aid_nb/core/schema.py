@@ -69,7 +69,7 @@ def _unpack(column: pd.Series) -> Any:
 
 def _fit_sparse(name: str, rows: Array, numbers: Array, patients: Array, stays: Array) -> Feature:
     """The zeros are not listed one by one: a few of the patients who have one stand for all."""
-    at_zero = np.flatnonzero(np.bincount(patients[rows], minlength=len(stays)) < stays)[:MIN_COUNT]
+    at_zero = np.flatnonzero(np.bincount(patients[rows], minlength=len(stays)) < stays)[: 10 * MIN_COUNT]
     weights = np.ones(len(rows) + len(at_zero))
     weights[-1] += len(patients) - len(weights)
     values = np.append(numbers, np.zeros(len(at_zero)))

@@ -176,13 +176,8 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         self._adopt(
             data.schema, form, data.task.name, [str(name) for name in targets or self.targets or []], classes
         )
-        self.provenance_ = {"teacher": posterior.name}
+        self.provenance_: dict[str, Any] = {"teacher": posterior.name}
         return self
-
-    def fit_evidence(self, data: TrainingData) -> Self:  # TEMP
-        from dataclasses import replace
-
-        return self.fit_data(replace(data, task=TASKS[self.task]))
 
     def _adopt(self, schema: Schema, form: Form, task: str, targets: list[str], classes: Any = None) -> Self:
         self.schema_, self.form_, self.task_, self.targets_ = schema, form, task, targets
@@ -191,7 +186,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         self.certificate_ = None
-        self.provenance_: dict[str, Any] = {}
+        self.provenance_ = {}
         self.ledger_: Any = None
         return self
 
