@@ -1000,8 +1000,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                 'aid_nb/distillation/estimator.py'),
                                                'aid_nb.distillation.estimator.Surrogate.fit_data': ( 'distillation/estimator.html#surrogate.fit_data',
                                                                                                      'aid_nb/distillation/estimator.py'),
-                                               'aid_nb.distillation.estimator.Surrogate.fit_evidence': ( 'distillation/estimator.html#surrogate.fit_evidence',
-                                                                                                         'aid_nb/distillation/estimator.py'),
                                                'aid_nb.distillation.estimator.Surrogate.local_rationale': ( 'distillation/estimator.html#surrogate.local_rationale',
                                                                                                             'aid_nb/distillation/estimator.py'),
                                                'aid_nb.distillation.estimator.Surrogate.make_schema': ( 'distillation/estimator.html#surrogate.make_schema',

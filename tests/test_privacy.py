@@ -156,7 +156,7 @@ def test_tails_are_modelled_and_a_points_scores_cuts_are_exact():
     def points(rows):
         return expit(2.0 * (rows.age >= 65) + (rows.unit == "icu") - 1.5).to_numpy()
 
-    X = ward(300)  # about four patients of each age
+    X = ward(600)  # about eight patients of each age
     assert aid.Surrogate().fit(X, points(X)).score(unseen, points(unseen)) == 1
 
 
