@@ -1,27 +1,28 @@
 """How closely `distill` and its peers copy the same black boxes from the same number of queries.
 
 Every run is cached in the folder named by AID_NB_BENCH_CACHE, so an interrupted benchmark resumes.
-Results are stored only when no pair, seed or side is left out.
+Results are stored only when no pair or side is left out.
 """
 
 import time
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import pandas as pd
 
 import aid_nb as aid
+import aid_nb.distillation.loop  # loaded here, so that no run is charged for it
 from aid_nb.core.rows import Array
 from aid_nb.method.teachers import TEACHERS
 from benchmarks import results
-from benchmarks.isolation import cached, isolated, package_fingerprint
-from benchmarks.pairs import ALERT_THRESHOLD, CACHE, DEVELOPMENT, PAIRS, SEEDS, Job, fidelity, load_pair
+from benchmarks.isolation import our_run, side_by_side
+from benchmarks.pairs import ALERT_THRESHOLD, DEVELOPMENT, PAIRS, Job, Pair, fidelity, load_pair
 from benchmarks.peer_fits import CPU_LIMITS, cache_path, peer_figures
 from benchmarks.peers import PEERS
 
-SLOWEST = "EBM, default"
 SAMPLERS = {"aid_nb": "auto", "aid_nb, random queries": "random"}
-SMALL_BUDGETS = (125, 250)
+SMALL_BUDGETS = (100, 250)
 
 
 def distil(name: str, task: Job, seed: int, budget: int, **options: Any) -> Any:
@@ -67,32 +68,60 @@ def measure(name: str, task: Job, truth: Array, seed: int, budget: int, **option
     }
 
 
-def _run(name: str, seed: int, method: str, budget: int) -> dict[str, Any]:
-    row = {"pair": name, "method": method, "seed": seed, "budget": budget}
-    return row | measure(name, *load_pair(name), seed, budget, sampler=SAMPLERS[method])
-
-
-def our_figures(name: str, seed: int, method: str, budget: int) -> dict[str, Any]:
-    path = CACHE / f"ours-{package_fingerprint()}" / f"{name} {seed} {method} {budget}.joblib"
-    preload = ("benchmarks.peer_fits", "aid_nb.distillation.loop")
-    return cached(path, lambda: isolated(_run, name, seed, method, budget, preload=preload))
-
-
-def our_rows(name: str, seeds: list[int], quick: bool) -> list[dict[str, Any]]:
+def run_pair(name: str, seed: int, method: str, budget: int | None) -> dict[str, Any]:
     task, truth = load_pair(name)
-    runs = [(method, task.budget) for method in SAMPLERS]
-    if PAIRS[name].group != "codes" and not quick:
-        runs += [("aid_nb", budget) for budget in SMALL_BUDGETS]
-    rows = [our_figures(name, seed, method, budget) for seed in seeds for method, budget in runs]
-    never = {"pair": name, "method": "always no", "seed": 0, "budget": 0} | fidelity(truth, 0 * truth)
-    return [never, *rows]
+    row = {"pair": name, "method": method, "seed": seed, "budget": budget or task.budget}
+    return row | measure(name, task, truth, seed, row["budget"], sampler=SAMPLERS[method])
 
 
-def peer_rows(names: list[str], seeds: list[int], methods: list[str], fit: bool) -> list[dict[str, Any]]:
-    """The cheap peers for every seed first, then the slowest. What timed out once is not tried again."""
-    jobs = [(name, seed, method) for seed in seeds for name in names for method in methods]
+def our_figures(name: str, seed: int, method: str = "aid_nb", budget: int | None = None) -> dict[str, Any]:
+    """By default, at the pair's own budget."""
+    return our_run(run_pair, name, seed, method, budget)
+
+
+def our_jobs(names: list[str]) -> list[tuple[Any, ...]]:
+    """The default run with every seed; then smaller budgets and random queries, with the first seed."""
+    tables = [name for name in names if PAIRS[name].group != "codes"]
+    return [
+        *sorted(((name, seed) for name in names for seed in PAIRS[name].seeds), key=lambda job: job[1]),
+        *((name, 0, "aid_nb", budget) for budget in SMALL_BUDGETS for name in tables),
+        *((name, 0, "aid_nb, random queries") for name in names),
+    ]
+
+
+def describe(name: str) -> dict[str, Any]:
+    """A pair's recipe and sizes, and how often a constant answer differs from its black box."""
+    task, truth = load_pair(name)
+    constant = np.broadcast_to(np.bincount(truth.argmax(axis=1)).argmax() == np.arange(truth.shape[1]), truth.shape)
+    return vars(PAIRS[name]) | {
+        "columns": task.pool.shape[1],
+        "read": len(task.reads or task.pool.columns),
+        "targets": len(task.targets),
+        "constant": fidelity(truth, 1.0 * constant * task.exclusive, task)["disagreement"],
+    }
+
+
+def peer_jobs(names: list[str], methods: list[str]) -> list[tuple[str, int, str]]:
+    """Cheap peers first. The limit of 20 columns is tried on the older tables that have more."""
+
+    def applies(pair: Pair, method: str) -> bool:
+        wide = pair.group != "vendors" and pair.table in ("diabetes", "stays", "cohort")
+        return wide or not PEERS[method].limit
+
+    jobs = [
+        (name, seed, method)
+        for name in names
+        for seed in PAIRS[name].seeds
+        for method in methods
+        if applies(PAIRS[name], method)
+    ]
+    return sorted(jobs, key=lambda job: (job[2].startswith("EBM, default"), job[2].startswith("EBM"), job[1]))
+
+
+def peer_rows(jobs: list[tuple[str, int, str]], fit: bool) -> list[dict[str, Any]]:
+    """What timed out once is not tried with another seed."""
     rows, timed_out = [], set()
-    for name, seed, method in sorted(jobs, key=lambda job: job[2] == SLOWEST):
+    for name, seed, method in jobs:
         if (name, method) not in timed_out and (fit or cache_path(name, seed, method).exists()):
             rows.append(peer_figures(name, seed, method))
             if "timed_out_after" in rows[-1]:
@@ -103,27 +132,26 @@ def peer_rows(names: list[str], seeds: list[int], methods: list[str], fit: bool)
 def main() -> None:
     parser = results.arguments(__doc__)
     parser.add_argument("--pairs", nargs="+", choices=[*PAIRS, "development"], default=list(PAIRS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=list(SEEDS))
     parser.add_argument("--only", choices=["ours", "peers"])
-    parser.add_argument(
-        "--cached-peers", action="store_true", help="fit no peer: use the fits that are cached"
-    )
+    parser.add_argument("--cached-peers", action="store_true", help="fit no peer: use the fits that are cached")
+    parser.add_argument("--processes", type=int, default=1, help="how many of our runs go on at once")
     options = parser.parse_args()
-    names, seeds = DEVELOPMENT if "development" in options.pairs else options.pairs, options.seeds
-    methods = list(PEERS)
+    names = DEVELOPMENT if "development" in options.pairs else options.pairs
+    theirs, ours = peer_jobs(names, list(PEERS)), our_jobs(names)
     if options.quick:
-        names, seeds, methods = ["adult"], [0], [method for method in PEERS if method != SLOWEST]
+        theirs = [("adult", 0, method) for method in ("ridge", "tree", "EBM, 2 bags")]
+        ours = [("adult", 0)]
 
-    rows = [] if options.only == "ours" else peer_rows(names, seeds, methods, fit=not options.cached_peers)
+    rows = [] if options.only == "ours" else peer_rows(theirs, fit=not options.cached_peers)
     if options.only != "peers":
-        rows += [row for name in names for row in our_rows(name, seeds, options.quick)]
+        rows += side_by_side(our_figures, ours, options.processes)
     table = pd.DataFrame(rows).drop(columns="rationale", errors="ignore")
-    if options.only or names != list(PAIRS) or seeds != list(SEEDS):
+    if options.quick or options.only or names != list(PAIRS):
         runs = table.groupby(["pair", "method", "budget"], sort=False)
         print(runs.mean().drop(columns="seed").assign(seeds=runs.size()).sort_index().round(4).to_string())
         return
     settings = {
-        "pairs": {name: vars(pair) for name, pair in PAIRS.items()},
+        "pairs": {name: describe(name) for name in PAIRS},
         "transparent_peers": [name for name, peer in PEERS.items() if peer.transparent],
         "alert_threshold": ALERT_THRESHOLD,
         "cpu_limit_per_target": CPU_LIMITS,

@@ -1,15 +1,22 @@
 """Run a measurement in a process of its own, so that its peak memory is its own, and cache the result."""
 
+import ast
 import multiprocessing
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import joblib
 
 import aid_nb
-from benchmarks.pairs import store
+from benchmarks.pairs import CACHE, store
+
+FITTING_CODE = (
+    "core/*", "method/*", "surrogate", "optimization", "active_sampler",
+    "distillation/estimator", "distillation/loop", "distillation/plan", "distillation/run",
+)  # fmt: skip
 
 
 def isolated(function: Callable[..., Any], *arguments: Any, preload: tuple[str, ...] = ()) -> Any:
@@ -26,9 +33,21 @@ def cached(path: Path, compute: Callable[[], Any]) -> Any:
     return joblib.load(path)
 
 
+@cache
 def package_fingerprint() -> str:
-    """Changes with the method's code, so that a cached figure of ours is never stale."""
+    """Changes with the code that decides a fit, comments aside, so that a cached figure of ours is not stale."""
     root = Path(aid_nb.__file__).parent
-    unused = {"cli", "experiments", "plots", "proxies", "review", "subtyping.py", "theory.py"}
-    files = [path for path in sorted(root.rglob("*.py")) if not {*path.relative_to(root).parts} & unused]
-    return joblib.hash([path.read_bytes() for path in files if not path.name.startswith("_")])[:12]
+    files = [path for pattern in FITTING_CODE for path in sorted(root.glob(f"{pattern}.py"))]
+    return joblib.hash([ast.dump(ast.parse(path.read_bytes())) for path in files])[:12]
+
+
+def our_run(function: Callable[..., Any], *arguments: Any) -> Any:
+    """An isolated call that measures this version of the package. It is made once."""
+    path = CACHE / f"ours-{package_fingerprint()}" / f"{function.__name__} {' '.join(map(str, arguments))}.joblib"
+    return cached(path, lambda: isolated(function, *arguments, preload=("benchmarks.fidelity",)))
+
+
+def side_by_side(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], processes: int) -> list[Any]:
+    """`function` of each tuple of arguments, several at a time. Each call must start a process of its own."""
+    with ThreadPoolExecutor(processes) as executor:
+        return list(executor.map(lambda arguments: function(*arguments), calls))

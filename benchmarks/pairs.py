@@ -150,7 +150,7 @@ def random_queries(task: Benchmark, seed: int) -> pd.DataFrame:
     return task.pool.iloc[np.random.default_rng(seed).choice(len(task.pool), task.budget, replace=False)]
 
 
-def log_odds(risks: Array, floor: float = 1e-12) -> Array:
+def log_odds(risks: Array, floor: float | Array = 1e-12) -> Array:
     return logit(np.clip(risks, floor, 1 - floor))
 
 

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from benchmarks.isolation import cached, isolated
-from benchmarks.pairs import CACHE, PAIRS, fidelity, load_pair, log_odds, random_queries
-from benchmarks.peers import PEERS, Design, make_plan
+from benchmarks.pairs import CACHE, PAIRS, fidelity, load_pair, random_queries
+from benchmarks.peers import PEERS, Design, Scale, class_scale, make_plan
 from benchmarks.results import peak_megabytes
 
-REVISION = 1  # raise it when a peer's settings or a task change: cached fits are then made again
-CPU_LIMITS = {"table": 600, "codes": 60}  # seconds for one target
+REVISION = 2  # raise it when a peer's settings or a task change: cached fits are then made again
+CPU_LIMITS = {"named": 600, "crossed": 600, "codes": 60, "vendors": 120}  # seconds for one target
 
 
 @contextmanager
@@ -42,16 +41,19 @@ def _fit(name: str, seed: int, method: str) -> dict[str, Any]:
     pair, peer, (task, truth) = PAIRS[name], PEERS[method], load_pair(name)
     asked = random_queries(task, seed)
     answers, design = task.risks(asked), Design(asked, task.test)
-    plans = cached(
-        cache_path(name, seed, f"plans for {peer.probe}"),
-        lambda: [make_plan(design, column, pair.rationale_size, peer.probe) for column in answers.T],
-    )
-    y = np.column_stack([log_odds(column, plan.floor) for column, plan in zip(answers.T, plans, strict=True)])
+    most = peer.limit or pair.rationale_size
+
+    def prepare() -> tuple[list[Any], Scale]:
+        plans = [make_plan(design, column, most, peer.probe) for column in answers.T]
+        return plans, class_scale(design, answers, plans, peer.probe) if task.exclusive else Scale()
+
+    plans, scale = cached(cache_path(name, seed, f"plans for {peer.probe} within {most}"), prepare)
+    y = scale.scores(answers, plans)
     same_columns = all(np.array_equal(plan.columns, plans[0].columns) for plan in plans)
     together = peer.shares_targets and same_columns
-    limit = CPU_LIMITS["codes" if pair.group == "codes" else "table"]
+    limit = CPU_LIMITS[pair.group]
     row = {"pair": name, "method": method, "seed": seed, "budget": task.budget}
-    risks, seconds = np.empty_like(truth), 0.0
+    scores, seconds = np.empty_like(truth), 0.0
     for targets in [list(range(len(plans)))] if together else [[target] for target in range(len(plans))]:
         X, X_test = (design.raw if peer.takes_raw_columns else design.encoded)(plans[targets[0]].columns)
         start = time.process_time()
@@ -61,8 +63,10 @@ def _fit(name: str, seed: int, method: str) -> dict[str, Any]:
         except TimeoutError:
             return row | {"timed_out_after": limit}
         seconds += time.process_time() - start
-        risks[:, targets] = expit(model.predict(X_test)).reshape(len(truth), -1)
-    return row | fidelity(truth, risks) | {"cpu_seconds": seconds, "peak_mb": peak_megabytes()}
+        scores[:, targets] = model.predict(X_test).reshape(len(truth), -1)
+    cost = {"cpu_seconds": seconds, "peak_mb": peak_megabytes()}
+    size = {"rationale_size": np.mean([len(plan.columns) for plan in plans])}
+    return row | fidelity(truth, scale.risks(scores), task) | cost | size
 
 
 def peer_figures(name: str, seed: int, method: str) -> dict[str, Any]:

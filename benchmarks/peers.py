@@ -1,11 +1,11 @@
 """The peers: regressors fitted to the log-odds of randomly chosen queries.
 
 Each gets what a careful user would give it, decided by cross-validation on its own queries: its penalty or
-size, how far the log-odds are clipped, and which of three rankings picks its columns under the limit.
+size, how far the log-odds are clipped, and whether it keeps every column or the best few by one of three rankings.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,11 @@ import pandas as pd
 from interpret.glassbox import ExplainableBoostingRegressor
 from lightgbm import LGBMRegressor
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LassoCV, Ridge, lars_path_gram, orthogonal_mp_gram
-from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, cross_val_predict
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -29,6 +29,8 @@ from benchmarks.pairs import log_odds
 
 FLOORS = (1e-2, 1e-3, 1e-6)  # risks are clipped to [floor, 1 - floor]
 MIDDLE_FLOOR = FLOORS[1]
+SIZES = (5, 10, 20)  # the numbers of columns that are tried on a wider table, besides all of them
+FOLDS = KFold(4)
 
 
 class Design:
@@ -74,9 +76,9 @@ PROBES: dict[str, Callable[[], Any]] = {
 }
 
 
-def rankings(design: Design, y: Array, limit: int) -> list[Array]:
+def rankings(design: Design, y: Array, limit: int, rows: Any = slice(None)) -> list[Array]:
     """The best `limit` columns by boosting's gain, by the lasso's order of entry, and by forward selection."""
-    X = design.matrices[0]
+    X, y = design.matrices[0][rows], y[rows]
     gain = np.bincount(design.owners, PROBES["trees"]().fit(X, y).feature_importances_)
     Z = StandardScaler().fit_transform(X.toarray() if sparse.issparse(X) else X)
     gram, moments, steps = Z.T @ Z, Z.T @ (y - y.mean()), min(Z.shape[1], 5 * limit)
@@ -86,7 +88,7 @@ def rankings(design: Design, y: Array, limit: int) -> list[Array]:
     for path in (lasso, forward):
         entry = np.where(path.any(axis=1), (path != 0).argmax(axis=1), path.shape[1])
         orders.append(pd.unique(design.owners[np.argsort(entry, kind="stable")]))
-    return [np.sort(order[:limit]) for order in orders]
+    return [order[:limit] for order in orders]
 
 
 @dataclass(frozen=True)
@@ -97,16 +99,67 @@ class Plan:
     floor: float
 
 
+def helpful_columns(design: Design, risks: Array, probe: str) -> Array:
+    """Every column, or the top of a ranking. Each fold ranks anew, since a ranking that saw it would look too good."""
+    y, everything = log_odds(risks, MIDDLE_FLOOR), np.arange(design.tables[0].shape[1])
+
+    def candidates(rows: Any) -> list[Array]:
+        orders = rankings(design, y, max(SIZES), rows)
+        return [everything, *(np.sort(order[:size]) for order in orders for size in SIZES)]
+
+    def error(columns: Array, train: Array, test: Array) -> float:
+        X = design.matrices[0][:, np.isin(design.owners, columns)]
+        return np.sum((expit(PROBES[probe]().fit(X[train], y[train]).predict(X[test])) - risks[test]) ** 2)
+
+    errors = [[error(each, train, test) for each in candidates(train)] for train, test in FOLDS.split(y)]
+    best = np.sum(errors, axis=0).argmin()
+    return candidates(slice(None))[best] if best else everything
+
+
+def _held_out(design: Design, columns: Array, y: Array, probe: str) -> Array:
+    return cross_val_predict(PROBES[probe](), design.encoded(columns)[0], y, cv=FOLDS)
+
+
 def make_plan(design: Design, risks: Array, limit: int | None, probe: str) -> Plan:
     def error(plan: Plan) -> float:
-        X, y = design.encoded(plan.columns)[0], log_odds(risks, plan.floor)
-        return np.mean((expit(cross_val_predict(PROBES[probe](), X, y, cv=4)) - risks) ** 2)
+        return np.mean((expit(_held_out(design, plan.columns, log_odds(risks, plan.floor), probe)) - risks) ** 2)
 
     columns = np.arange(design.tables[0].shape[1])
     if limit is not None and len(columns) > limit:
-        candidates = rankings(design, log_odds(risks, MIDDLE_FLOOR), limit)
+        candidates = map(np.sort, rankings(design, log_odds(risks, MIDDLE_FLOOR), limit))
         columns = min(candidates, key=lambda ranked: error(Plan(ranked, MIDDLE_FLOOR)))
+    elif len(columns) > max(SIZES) and not is_code_table(design.tables[0]):  # codes have a pair for each way
+        columns = helpful_columns(design, risks, probe)
     return min((Plan(columns, floor) for floor in FLOORS), key=error)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What is regressed: each target's own log-odds or, with a `class_floor`, centred log-probabilities."""
+
+    exclusive: bool = False
+    class_floor: float | None = None
+
+    def scores(self, answers: Array, plans: list[Plan]) -> Array:
+        if self.class_floor is None:
+            return log_odds(answers, np.array([plan.floor for plan in plans]))
+        logs = np.log(answers.clip(self.class_floor))
+        return logs - logs.mean(axis=1, keepdims=True)
+
+    def risks(self, scores: Array) -> Array:
+        if self.class_floor is not None:
+            return softmax(scores, axis=1)
+        risks = expit(scores)
+        return risks / risks.sum(axis=1, keepdims=True) if self.exclusive else risks
+
+
+def class_scale(design: Design, answers: Array, plans: list[Plan], probe: str) -> Scale:
+    def error(scale: Scale) -> float:
+        parts = zip(plans, scale.scores(answers, plans).T, strict=True)
+        scores = np.column_stack([_held_out(design, plan.columns, y, probe) for plan, y in parts])
+        return np.mean((scale.risks(scores) - answers) ** 2)
+
+    return min((Scale(True, floor) for floor in (None, *FLOORS)), key=error)
 
 
 @dataclass(frozen=True)
@@ -116,6 +169,7 @@ class Peer:
     transparent: bool = True
     takes_raw_columns: bool = False
     shares_targets: bool = False  # one model for all targets, when they have the same columns
+    limit: int | None = None  # of columns, whatever cross-validation says
 
 
 def _search(model: Any, grid: dict[str, Any], cv: Any = 5) -> GridSearchCV:
@@ -154,3 +208,5 @@ PEERS = {
     "EBM, 2 bags": _ebm(outer_bags=2, max_rounds=3000),
     "EBM, default": _ebm(),
 }
+# The paper's limit, which also makes the default fit affordable on wide tables.
+PEERS |= {f"{name}, 20 columns": replace(PEERS[name], limit=20) for name in ("EBM, 2 bags", "EBM, default")}

@@ -13,7 +13,7 @@ import pandas as pd
 from aid_nb.data.cohort import RATIONALES
 from benchmarks import results
 from benchmarks.fidelity import our_figures
-from benchmarks.pairs import PAIRS, SEEDS, load_pair
+from benchmarks.pairs import PAIRS, load_pair
 
 PLANTED = {
     "xor": {"xor": ["x1", "x2"]},
@@ -35,37 +35,37 @@ def overlap(first: pd.Series, second: pd.Series) -> dict[str, float]:
     }
 
 
-def shares(name: str, seed: int, budget: int, target: str) -> pd.Series:
-    rationale = our_figures(name, seed, "aid_nb", budget)["rationale"]
+def shares(name: str, seed: int, target: str) -> pd.Series:
+    rationale = our_figures(name, seed)["rationale"]
     importance = rationale[rationale.target == target].set_index("feature").importance
     return importance.sort_values(ascending=False) / importance.sum()
 
 
-def overlaps(name: str, seeds: tuple[int, ...]) -> Iterator[dict[str, Any]]:
+def overlaps(name: str) -> Iterator[dict[str, Any]]:
     task, _ = load_pair(name)
     for target in task.targets:
-        rationales = [shares(name, seed, task.budget, target) for seed in seeds]
+        rationales = [shares(name, seed, target) for seed in PAIRS[name].seeds]
         agreement = pd.DataFrame([overlap(*two) for two in combinations(rationales, 2)]).mean()
         sizes = {"columns": task.pool.shape[1], "size": np.mean([len(each) for each in rationales])}
         yield {"pair": name, "target": target} | sizes | agreement.to_dict()
 
 
-def planted(name: str, seeds: tuple[int, ...]) -> Iterator[dict[str, Any]]:
+def planted(name: str) -> Iterator[dict[str, Any]]:
     task, truth = load_pair(name)
     order = np.random.default_rng(0).permutation(len(task.test))
     for target, features in PLANTED.get(PAIRS[name].table, {}).items():
         for feature in features:
             shuffled = task.risks(task.test.assign(**{feature: task.test[feature].array[order]}))
             moved = ((shuffled >= 0.5) != (truth >= 0.5))[:, task.targets.index(target)].mean()
-            for seed in seeds:
-                ranks = shares(name, seed, task.budget, target).rank(ascending=False)
+            for seed in PAIRS[name].seeds:
+                ranks = shares(name, seed, target).rank(ascending=False)
                 run = {"pair": name, "target": target, "feature": feature, "seed": seed}
                 yield run | {"decisions_moved": moved, "rank": ranks.get(feature), "planted": len(features)}
 
 
 if __name__ == "__main__":
     quick = results.arguments(__doc__).parse_args().quick
-    names, seeds = (["xor"], SEEDS[:2]) if quick else (list(PAIRS), SEEDS)
+    names = ["xor"] if quick else list(PAIRS)
     for topic, measure in (("rationale_overlap", overlaps), ("rationale_planted", planted)):
-        rows = [row for name in names for row in measure(name, seeds)]
-        results.save(topic, rows, settings={"seeds": seeds, "top": TOP}, quick=quick)
+        rows = [row for name in names for row in measure(name)]
+        results.save(topic, rows, settings={"top": TOP}, quick=quick)
