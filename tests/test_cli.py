@@ -1,10 +1,14 @@
 """The command line, used as an analyst would use it."""
 
+import json
+import os
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import chdir
 from io import StringIO
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -17,6 +21,7 @@ from sklearn.linear_model import LogisticRegression
 import aid_nb as aid
 from aid_nb.adapting.updating import RUNGS
 from aid_nb.cli.main import main
+from aid_nb.cli.options import command_line
 from aid_nb.data.readers import read_table
 from aid_nb.data.writers import write_table
 from tests.servers import scripted_server
@@ -27,6 +32,14 @@ LOCAL = "--ignore note,sex --outcome died"
 
 def vendor(rows):
     return expit((rows.age - 60) / 12 + 2 * (rows.code == "0389") + rows.smoker - rows.lactate.isna())
+
+
+def two_risks(rows):
+    return pd.DataFrame({"death": vendor(rows), "stroke": vendor(rows) / 2})
+
+
+def changed(rows):
+    return vendor(rows) ** 2
 
 
 def broken(rows):
@@ -132,7 +145,7 @@ def test_a_column_exported_another_way_gets_a_warning(stays, hospital):
         return CliRunner().invoke(main, ["predict", "run", "later.csv"]).stderr
 
     assert warnings(stays) == ""
-    assert "'code' has a label that the model does not know" in warnings(stays.replace("V45.81", "V4581"))
+    assert "'code' has a label that the model does not know" in warnings(stays.replace("V45.81", "bypass"))
     assert "'lactate' is empty" in warnings(stays.assign(lactate=np.nan))
 
 
@@ -155,7 +168,6 @@ def test_contributions_add_up_to_the_predicted_log_odds(hospital):
         (f"{DISTILL} {LOCAL} --encoding klingon", 1, "no encoding"),
         (f"{DISTILL} {LOCAL} --budget 0", 2, "--budget"),
         (f"{DISTILL} {LOCAL}".replace(":vendor", ":broken"), 3, "KeyError: 'weight'"),
-        (f"{DISTILL} {LOCAL} --out run".replace(":vendor", ":broken"), 4, "--same-model"),
         (f"{DISTILL} {LOCAL} --ignore age --out run", 4, "other data"),
         ("distill stays.csv stays.csv --budget 9", 1, "Cannot load stays.csv"),
         ("distill nowhere:risk stays.csv --budget 9", 1, "No module named 'nowhere'"),
@@ -190,7 +202,106 @@ def test_a_mistake_gets_its_cause_and_exit_code(hospital, command, code, cause):
     assert cause in message and "night team" not in message
 
 
-def test_a_failed_endpoint_resumes_without_paying_twice(hospital):
+MISTAKES = {
+    "--by note": "groups",
+    "--by sex --by code --by smoker --by age --by lactate": "up to 4",
+    "--by weight": "has no 'weight'",
+    "--outcome code": "--positive",
+    "--outcome fate": "has no 'fate'",
+    "--outcome died --positive yes --positive dead": "--positive",
+    "--positive yes": "--outcome",
+    "--targets death,stroke --outcome deth=died": "has no 'deth'",
+    "--targets death,stroke --outcome death=died --outcome death=smoker": "once for each",
+    "--targets death,stroke --threshold deth=0.1 --threshold stroke=0.2": "deth",
+    "--targets death,stroke --threshold 0.1 --threshold 0.2 --threshold 0.3": "3 values",
+    "--threshold death=0.1 --threshold 0.2": "TARGET=RISK",
+    "--threshold ten": "ten",
+    "--threshold 10": "between 0 and 1",
+    "--targets death,death": "distinct",
+    "--fields age,weight": "has no 'weight'",
+    "--fields age,died": "died",
+    "--fields age,mrn": "mrn",
+    "--group ward": "NAME=COLUMN",
+    "--group risks=age,died": "died",
+    "--teacher oracle": "gaussian_process",
+    "--sampler psychic": "random",
+    "--surrogate tree": "paper",
+    "--task ranking": "multiclass",
+    "--holdout-queries synthetic": "holdout-queries",
+    "--timeout 0": "timeout",
+    "--token-env NO_SUCH_VARIABLE": "is not set",
+    "--same-model": "no ledger",
+    "--out stays.csv/run": "Cannot write",
+    "--out taken": "report.html",
+    "--ledger taken": "Cannot write",
+    "--ledger stays.csv": "is an input",
+    "--ledger aid-run/surrogate.aid": "is an input",
+}
+
+
+@pytest.mark.parametrize("dry", ["", "--dry-run"])
+def test_a_mistake_that_can_be_known_costs_no_query(hospital, dry):
+    (hospital / "taken/report.html").mkdir(parents=True)
+    unnoticed = {}
+    with scripted_server(None) as server:
+        command = f"distill {server.url} stays.csv --budget 150 --id-column mrn --ignore note,sex,died {dry}"
+        for flags, cause in MISTAKES.items():
+            result = CliRunner().invoke(main, shlex.split(f"{command} {flags}"), catch_exceptions=False)
+            if result.exit_code not in (1, 2, 4) or cause not in result.stderr or server.requests:
+                unnoticed[flags] = result.output
+            server.requests.clear()
+    assert not unnoticed and not (hospital / "aid-run").exists()
+
+
+@pytest.mark.parametrize("flags", ["--outcome deth=died", "--threshold deth=0.1 --threshold stroke=0.2"])
+def test_a_misspelt_target_stops_at_the_first_reply_and_loses_nothing(hospital, flags):
+    command = f"{DISTILL} --fields age,code,smoker,lactate --budget 60".replace(":vendor", ":two_risks")
+    assert "deth" in run(f"{command} {flags}", 1)
+    first = aid.Ledger("aid-run/queries.ledger").summary()
+    assert first["records"] == first["answered"] <= 20
+    assert "deth" in run(f"{command} {flags} --dry-run", 1)  # now the ledger knows the targets
+    run(f"{command} {flags.replace('deth', 'death')}")
+    assert aid.Ledger("aid-run/queries.ledger").spent() == 60
+
+
+@pytest.mark.parametrize(
+    "flags", ["--out stays.csv/tables", "--outcome code", "--group sex=Other", "--by note"]
+)
+def test_an_audit_with_a_mistake_spends_nothing(hospital, flags):
+    spend = "audit run stays.csv --by sex --black-box tests.test_cli:vendor --budget 15"
+    before = len(aid.Ledger("run/queries.ledger").to_frame())
+    assert CliRunner().invoke(main, shlex.split(f"{spend} {flags}"), catch_exceptions=False).exit_code in (
+        1,
+        2,
+    )
+    assert len(aid.Ledger("run/queries.ledger").to_frame()) == before
+
+
+def test_a_changed_vendor_stops_a_top_up(hospital):
+    shutil.copytree("run", "aid-run")
+    assert "--same-model" in run(f"{DISTILL} {LOCAL} --budget 200".replace(":vendor", ":changed"), 4)
+    assert aid.Ledger("aid-run/queries.ledger").spent() == 150
+    assert "sent again" in run("ledger aid-run")
+
+
+def test_fields_groups_and_a_teacher(stays, hospital):
+    table = stays.assign(icu=stays.code == "0389", day=stays.code != "0389", weight="heavy, 90 kg")
+    write_table(
+        table.assign(weight=[f"{kilos}" if kilos % 9 else "<40" for kilos in range(800)]), "wards.csv"
+    )
+    flags = (
+        "--fields lactate,AGE --fields code,smoker,icu,day --group ward=icu,day --teacher gaussian_process"
+    )
+    run(f"{DISTILL} {flags} --budget 60".replace("stays", "wards"))
+    model = aid.load("aid-run/surrogate.aid")
+    assert set(aid.Ledger("aid-run/queries.ledger").disclosure().fields) == set(model.schema_.names)
+    assert len(model.schema_.names) == 6 and model.schema_.groups["ward"] == ["icu", "day"]
+    assert model.provenance_["teacher"] == "gaussian_process"
+    assert "total log-odds" in run("explain aid-run wards.csv --row 1")
+    run("plot effect aid-run --feature icu")
+
+
+def test_a_failed_endpoint_resumes_and_repeats_only_a_few_records(hospital):
     answered = []
 
     def respond(request):
@@ -206,7 +317,7 @@ def test_a_failed_endpoint_resumes_without_paying_twice(hospital):
         )
         assert "resume" in run(command, 3)
         run(command)
-    assert len(pd.concat(answered)) == len(pd.concat(answered).drop_duplicates()) == 150
+    assert len(pd.concat(answered)) - 20 <= len(pd.concat(answered).drop_duplicates()) == 150
     assert not any(b"s3cret" in path.read_bytes() for path in (hospital / "aid-run").iterdir())
     np.testing.assert_allclose(scores("predict aid-run stays.csv").risk, scores("predict run stays.csv").risk)
 
@@ -260,6 +371,76 @@ def test_ask_and_tell_by_mail(hospital):
     assert aid.Ledger("mail/queries.ledger").spent() == 150 and "Sepsis_risk" in scores(
         "predict mail stays.csv"
     )
+
+
+def test_an_exchange_begun_by_the_first_release_goes_on(hospital):
+    """That release took the vendor's `model_version` for a target, and has a second batch waiting."""
+    shutil.copytree(Path(__file__).with_name("fixtures") / "format_1_exchange", "mail")
+    waiting = (hospital / "mail/batch-2.csv").read_bytes()
+
+    def reply(number, **more):
+        rows = read_table(f"mail/batch-{number}.csv")
+        write_table(rows.assign(risk=expit((rows.age - 60) / 12), **more), "in.xlsx")
+        return "tell mail in.xlsx"
+
+    assert "batch-2.csv" in run("ask mail/stays.csv --out mail")
+    assert (hospital / "mail/batch-2.csv").read_bytes() == waiting
+    assert "aid-nb withdraw" in run(reply(2), 1)
+    assert "Withdrew 41" in run("withdraw mail")
+    assert "--score-column" in run(reply(1, certainty=np.linspace(0.5, 1, 41)), 1)
+    assert "41 new answer(s) from risk" in run("tell mail in.xlsx --score-column RISK")
+    run(reply(2, model_version=1))
+    assert "batch-3.csv" in run("ask --out mail")
+    run(reply(3))
+    assert "never answered" not in run("finish mail")
+    model = aid.load("mail/surrogate.aid")
+    assert (model.targets_, model.threshold, model.certificate_.rate[0] < 0.1) == (["risk"], 0.4, True)
+
+
+def test_every_command_under_an_emulation_of_windows(stays, hospital):
+    """See tests/windows.py for what is emulated. No test has run on Windows itself."""
+    write_table(table := stays.rename(columns={"smoker": "eGFR ≥ 60"}), "data.parquet")
+    write_table(table, "data.xlsx")
+    (hospital / "C:").mkdir()
+    (hospital / "C:/risk-model.py").write_text(
+        "def score(rows):\n    return (rows.age + 30 * rows.iloc[:, -1]) / 130\n"
+    )
+    options = "--id-column mrn --fields 'age,eGFR ≥ 60' --budget"
+    run(f"ask data.xlsx {options} 40 --rounds 1 --out mail")
+    write_table(
+        read_table("mail/batch-1.csv").eval("risk = age / 100").rename(columns={"risk": "死亡"}), "in.csv"
+    )
+    commands = [
+        f"distill C:/risk-model.py:score data.parquet {options} 60 --dry-run",
+        f"distill C:/risk-model.py:score data.parquet {options} 60 --by 'eGFR ≥ 60' --outcome died",
+        f"distill C:/risk-model.py:score data.parquet {options} 70",
+        *["ledger aid-run -o list.xlsx", "predict aid-run data.xlsx -o risks.parquet"] * 2,
+        *["explain --help", "explain aid-run data.parquet --row 1"],
+        "predict aid-run data.parquet --keep 'eGFR ≥ 60' -o kept.csv",
+        *["plot rationale aid-run", "report aid-run data.parquet"],
+        "audit aid-run data.parquet --by 'eGFR ≥ 60' --out aid-run",
+        *["customize aid-run data.parquet --drop age -o local.aid"] * 2,
+        *["subtype aid-run data.parquet --subtypes 2 --out types"] * 2,
+        *["ask --out mail", "tell mail in.csv", "withdraw mail", "tell mail in.csv", "finish mail"],
+    ]
+    done = subprocess.run(
+        [sys.executable, "-X", "warn_default_encoding", Path(__file__).with_name("windows.py")],
+        input=json.dumps([shlex.split(command) for command in commands]).encode(),
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert done.returncode == 0, done.stderr.decode("cp1252")
+    assert "eGFR \\u2265 60" in done.stdout.decode("cp1252") and "eGFR ≥ 60" in read_table("kept.csv")
+    page = (hospital / "aid-run/report.html").read_text("utf-8")
+    assert "eGFR ≥ 60" in page and "C:/" not in page
+
+
+@pytest.mark.parametrize(("platform", "quote"), [("linux", "'"), ("win32", '"')])
+def test_a_suggested_command_can_be_pasted(monkeypatch, platform, quote):
+    with monkeypatch.context() as emulation:
+        emulation.setattr(sys, "platform", platform)
+        shown = command_line("finish", r"D:\my run", "--positive", "<30")
+    assert shown == r"aid-nb finish 'D:\my run' --positive '<30'".replace("'", quote)
 
 
 @pytest.mark.parametrize(

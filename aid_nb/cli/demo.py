@@ -41,14 +41,13 @@ def _nhds(folder: Path) -> tuple[Any, Any, Settings, Settings]:
     return task.black_box, task.pool, method, for_report
 
 
+_DEMOS = {"simulated": _simulated, "nhds": _nhds}
+
+
 @click.command()
-@click.argument(
-    "name", metavar="[simulated|nhds]", type=click.Choice(["simulated", "nhds"]), default="simulated"
-)
+@click.argument("name", type=click.Choice(list(_DEMOS)), default="simulated")
 @click.option("--out", type=options.FOLDER, help="Where to write. [default: aid-demo/NAME]")
-@click.option(
-    "--top", type=options.COUNT, metavar="N", default=6, show_default=True, help="Features to print."
-)
+@click.option("--top", default=6, show_default=True, help="Features to print.", **options.COUNT)
 @options.quiet_option
 def demo(name: str, out: Path | None, top: int, quiet: bool) -> None:
     """Distil an example black box, and write its report.
@@ -62,15 +61,14 @@ def demo(name: str, out: Path | None, top: int, quiet: bool) -> None:
     if (folder / LEDGER).exists():
         raise ValueError(f"{folder} holds a real run. Choose another folder with --out.")
     folder.mkdir(parents=True, exist_ok=True)
-    black_box, X, method, for_report = {"simulated": _simulated, "nhds": _nhds}[name](folder)
+    black_box, X, method, for_report = _DEMOS[name](folder)
     click.echo(f"Distilling it from {method['budget']:,} queries.\n")
     model = aid.distill(black_box, X, progress=False if quiet else None, **method)
 
     risks = model.risks(X[:200])[:, 0]
     row = int(risks.argmax())
-    patient = explanation_text(
-        model.explain(X[row : row + 1], model.targets_[0]), f"row {row + 1}", risks[row], top
-    )
+    why = model.explain(X[row : row + 1], model.targets_[0])
+    patient = explanation_text(why, f"row {row + 1}", risks[row], top)
     conclude(model, X, folder, top, patient, command=options.typed_command(), **for_report)
     if name == "simulated":
-        click.echo(f"\nTry: aid-nb explain {folder} {folder / 'patients.csv'} --row 1")
+        click.echo(f"\nTry: {options.command_line('explain', folder, folder / 'patients.csv', '--row', 1)}")

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.explanation import Explanation
+from ..distillation.certificate import at_most, claim
 
 _NAME_WIDTH = 56
 _VISIBLE = 0.005  # anything smaller would print as 0.00
@@ -36,6 +37,10 @@ def aligned(rows: Sequence[Sequence[Any]], sides: str) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ("  ".join(f"{c:{s}{w}}" for c, s, w in zip(row, sides, widths, strict=True)) for row in cells)
     return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+def _wrapped(text: str, indent: str) -> str:
+    return textwrap.fill(text, 90, initial_indent="  ", subsequent_indent=indent, break_on_hyphens=False)
 
 
 def _bar(size: float, largest: float, mark: str = "#") -> str:
@@ -63,27 +68,28 @@ def rationale_text(rationale: pd.DataFrame, top: int) -> str:
     return "\n\n".join(parts)
 
 
-def certificate_text(certificate: pd.DataFrame | None) -> str:
-    """The certificate's main columns, and what they mean."""
-    if certificate is None:
+def certificate_text(model: Any) -> str:
+    """The main columns of a model's certificate, and what they mean."""
+    if (certificate := model.certificate_) is None:
         return "This model has no certificate: nothing says how well it agrees with the black box."
-    baseline = "always commonest" if list(certificate.target) == ["top class"] else 'always "no"'
-    rows = [["target", "differs", "at most", baseline, "risk error", "alerts missed", "verdict"]]
+    rows = [["target", "differs", "at most", "baseline", "risk error", "alerts missed", "verdict"]]
     for line in certificate.itertuples():
-        shares = [f"{share:.1%}" for share in (line.rate, line.upper_bound, line.baseline)]
+        shares = [f"{line.rate:.1%}", at_most(line.upper_bound), f"{line.baseline:.1%}"]
         missed = "-" if pd.isna(line.missed_alerts) else f"{line.missed_alerts:.0%} of {line.alerts}"
         rows.append([line.target, *shares, f"{line.risk_error:.3f}", missed, line.verdict])
     first = certificate.iloc[0]
-    unanswered = (
-        f" {first.unanswered} were never answered and count as differing." if first.unanswered else ""
+    unanswered = f" {first.unanswered} were never answered and count as differing." * bool(first.unanswered)
+    unsampled = first.get("unsampled", 0)
+    frequent = f" The bound counts very frequent patients' {unsampled:.1%} of stays as differing." * bool(
+        unsampled
     )
     note = (
-        '"Differs" is the share of decisions unlike the black box\'s, and "at most" its 95% upper bound.'
-        f"{unanswered} Agreeing with the black box is not being right about patients."
+        f'"Differs" is the share of decisions unlike the black box\'s.{unanswered} "At most" bounds it for '
+        f'{claim(certificate)}, with 95% confidence.{frequent} "Baseline" is that share for '
+        f"{model.task_type_.baseline}. Agreeing with the black box is not being right about patients."
     )
-    covers = "" if first.covers == "real patients" else f" (it covers {first.covers})"
-    title = f"Certificate, from {first.n:,} held-out records{covers}"
-    return f"{title}\n{aligned(rows, '<>>>>><')}\n{textwrap.indent(textwrap.fill(note, 86), '  ')}"
+    title = f"Certificate, from {first.n:,} held-out records"
+    return f"{title}\n{aligned(rows, '<>>>>><')}\n{_wrapped(note, '  ')}"
 
 
 def explanation_text(why: Explanation, who: str, risk: float, top: int) -> str:
@@ -102,13 +108,9 @@ def explanation_text(why: Explanation, who: str, risk: float, top: int) -> str:
     return f"Why {_short(who)} has a risk of {risk:.1%}{target}\n{aligned(rows, '<>><')}"
 
 # %% ../../nbs/cli/display.ipynb #dee68aa9
-def _wrapped(label: str, names: Sequence[Any]) -> str:
-    listed = ", ".join(map(printable, names[:60])) + (
-        f" and {len(names) - 60:,} more" if len(names) > 60 else ""
-    )
-    return textwrap.fill(
-        f"{label}: {listed}", 90, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
-    )
+def _listed(label: str, names: Sequence[Any]) -> str:
+    more = f" and {len(names) - 60:,} more" if len(names) > 60 else ""
+    return _wrapped(f"{label}: {', '.join(map(printable, names[:60]))}{more}", "    ")
 
 
 def kinds_text(table: pd.DataFrame) -> str:
@@ -116,13 +118,10 @@ def kinds_text(table: pd.DataFrame) -> str:
     words = {"b": "true or false", "i": "numbers", "u": "numbers", "f": "numbers", "M": "dates"}
     kinds: dict[str, list[Any]] = {}
     for name, dtype in table.dtypes.items():
-        kind = (
-            "codes present or absent"
-            if isinstance(dtype, pd.SparseDtype)
-            else words.get(dtype.kind, "labels")
-        )
+        is_code = isinstance(dtype, pd.SparseDtype)
+        kind = "codes present or absent" if is_code else words.get(dtype.kind, "labels")
         kinds.setdefault(kind, []).append(name)
-    lines = [_wrapped(kind, names) for kind, names in kinds.items()]
+    lines = [_listed(kind, names) for kind, names in kinds.items()]
     return "\n".join(["Read as (--text COLUMN makes a column labels)", *lines])
 
 
@@ -132,16 +131,15 @@ def disclosure_text(summary: dict[str, int], lines: pd.DataFrame) -> str:
     parts = ["Disclosed", aligned([[words.get(name, name), f"{n:,}"] for name, n in summary.items()], "<>")]
     for (destination, fields), sent in lines.groupby(["destination", "fields"], sort=False, observed=True):
         first, last = (f"{time:%Y-%m-%d %H:%M}" for time in (sent.sent_at.min(), sent.sent_at.max()))
-        parts.append(f"To {printable(destination)}: {sent.record.nunique():,} records, {first} to {last} UTC")
-        parts.append(_wrapped("fields", str(fields).split(", ")))
+        count = sent.record.nunique()
+        again = f" (sent again: {len(sent) - count:,})" if len(sent) > count else ""
+        parts.append(f"To {printable(destination)}: {count:,} records{again}, {first} to {last} UTC")
+        parts.append(_listed("fields", str(fields).split(", ")))
     return "\n".join(parts)
 
 
 def table_text(title: str, table: pd.DataFrame) -> str:
     """Any small table."""
     sides = "".join(">" if dtype.kind in "iuf" else "<" for dtype in table.dtypes)
-    rows = [
-        [f"{cell:z.3f}" if isinstance(cell, float) else cell for cell in row]
-        for row in table.to_numpy(object)
-    ]
+    rows = [[f"{c:z.3f}" if isinstance(c, float) else c for c in row] for row in table.to_numpy(object)]
     return f"{title}\n{aligned([list(table), *rows], sides)}"

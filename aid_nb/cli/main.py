@@ -6,7 +6,9 @@
 __all__ = ['in_flags', 'main']
 
 # %% ../../nbs/cli/main.ipynb #0218d530
+import io
 import re
+import sys
 import traceback
 import warnings
 from collections.abc import Collection
@@ -15,10 +17,7 @@ from typing import Any
 import click
 
 from .. import __version__
-from .demo import demo
-from .querying import ask, distill, finish, ledger, tell
-from .reviewing import audit, customize, plot, report, subtype
-from .scoring import explain, predict
+from . import demo, querying, reviewing, scoring
 
 # %% ../../nbs/cli/main.ipynb #8fbdf553
 _OPTION = re.compile(r"""(?<![\w'"-])([a-z_]+)(=(\[[^]]*\]|"[^"]*"|'[^']*'|\w+(?:\.\w+)?|))?""")
@@ -29,6 +28,7 @@ def in_flags(message: str, names: Collection[str]) -> str:
 
     def flag(match: re.Match[str]) -> str:
         name, assigned, value = match.groups()
+        name = name if name in names else name.removesuffix("s")  # a flag that repeats is singular
         if name not in names or not (assigned or "_" in name):
             return match[0]
         values = re.findall(r"""'[^']*'|"[^"]*"|[\w.]+""", value or "")
@@ -36,8 +36,12 @@ def in_flags(message: str, names: Collection[str]) -> str:
         return f"--{name.replace('_', '-')} {','.join(values)}".rstrip()
 
     message = message.replace("call aid.Ledger(path).vouch() first", "pass --same-model")
-    message = message.replace("in new_columns", "with --new-column").replace("For monotone,", "With --order,")
-    message = re.sub(r"\baid\.(?=(ask|tell|distill)\b)", "aid-nb ", message)
+    message = (
+        message.replace("y must hold", "--outcome must hold")
+        .replace("in new_columns", "with --new-column")
+        .replace("For monotone,", "With --order,")
+    )
+    message = re.sub(r"\baid\.(?=(ask|tell|withdraw|distill)\b)", "aid-nb ", message)
     message = message.replace("so it is kept in error.withheld", "so only aid-nb --debug shows it")
     return _OPTION.sub(flag, message.replace("allow_http=True (--allow-http)", "--allow-http"))
 
@@ -62,8 +66,8 @@ def _exit_code(error: Exception, command: str | None) -> int | None:
         return 1 if command == "tell" else 3
     if isinstance(error, OSError):
         return 1
-    modules = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)}
-    if "aid_nb.blackbox.client" in modules and hasattr(error, "ledger"):
+    steps = {frame.f_code.co_qualname for frame, _ in traceback.walk_tb(error.__traceback__)}
+    if "QueryClient._call" in steps:  # the black box's own code may raise anything
         return 3
     return 1 if isinstance(error, ValueError | MemoryError) else None
 
@@ -71,6 +75,12 @@ def _exit_code(error: Exception, command: str | None) -> int | None:
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of the work
+
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):  # redirected on Windows, they cannot encode every name
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        return super().main(*arguments, **settings)
 
     def invoke(self, ctx: click.Context) -> Any:
         def tell_user(label: str, message: object) -> None:
@@ -102,21 +112,7 @@ class _Commands(click.Group):
 @click.group(
     "aid-nb",
     cls=_Commands,
-    commands=[
-        demo,
-        distill,
-        ask,
-        tell,
-        finish,
-        ledger,
-        predict,
-        explain,
-        plot,
-        audit,
-        customize,
-        subtype,
-        report,
-    ],
+    commands=[demo.demo, *querying.COMMANDS, scoring.predict, scoring.explain, *reviewing.COMMANDS],
     epilog=_EXIT_CODES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

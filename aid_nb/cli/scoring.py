@@ -14,7 +14,7 @@ import click
 
 import aid_nb as aid
 from . import options
-from .options import FILE, GroupedCommand, Settings
+from .options import COLUMNS, COUNT, FILE, GroupedCommand, Settings
 
 _EXPLAINED_CELLS = 500_000  # a tidy table has a line per row and feature
 
@@ -24,9 +24,8 @@ def _chunks(data: Path, model: Any, settings: Settings, extra: tuple[str, ...] =
 
     from aid_nb.cli.inputs import read_for_model
 
-    with tqdm(
-        unit=" rows", unit_scale=True, delay=2, leave=False, disable=settings["quiet"] or None
-    ) as progress:
+    silent = settings["quiet"] or None  # None leaves it to whether there is a terminal
+    with tqdm(unit=" rows", unit_scale=True, delay=2, leave=False, disable=silent) as progress:
         for chunk in read_for_model(data, model, settings, extra, whole=False):
             yield chunk
             progress.update(len(chunk))
@@ -53,24 +52,22 @@ def _scores(model: Any, table: Any) -> Any:
     import pandas as pd
 
     risks = model.risks(table)
-    if model.task_ == "multiclass":
+    decisions = model.task_type_.decide(risks, model.thresholds_)
+    if model.task_type_.exclusive:
         columns = {f"{name}_probability": risks[:, k] for k, name in enumerate(model.targets_)}
-        return pd.DataFrame(columns | {"class": np.array(model.targets_)[risks.argmax(axis=1)]}, table.index)
-    alerts = (risks >= model.thresholds_).astype(np.int8)
+        return pd.DataFrame(columns | {"class": np.array(model.targets_)[decisions[:, 0]]}, table.index)
     columns = {}
     for k, name in enumerate(model.targets_):
         prefix = "" if model.targets_ == ["risk"] else f"{name}_"
-        columns |= {f"{prefix}risk": risks[:, k], f"{prefix}alert": alerts[:, k]}
+        columns |= {f"{prefix}risk": risks[:, k], f"{prefix}alert": decisions[:, k].astype(np.int8)}
     return pd.DataFrame(columns, table.index)
 
 
 @click.command(cls=GroupedCommand)
 @options.model_argument
-@click.argument("data", type=FILE)
-@click.option(
-    "-o", "--out", type=options.NEW_TABLE, help="The file to write. [default: CSV on standard output]"
-)
-@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy this column to the result. Repeatable.")
+@options.data_argument
+@click.option("-o", "--out", type=options.NEW_TABLE, help="The file to write. [default: standard output]")
+@click.option("--keep", help="Copy this column to the result. Repeatable.", **COLUMNS)
 @options.quiet_option
 @options.layout_options
 @options.file_options
@@ -83,7 +80,7 @@ def predict(model: Path, data: Path, out: Path | None, keep: tuple[str, ...], **
     from aid_nb.cli.inputs import find_columns
     from aid_nb.data.writers import write_table
 
-    options.refuse_overwriting(out, data, model)
+    options.check_outputs([out], data, model)
     surrogate = aid.load(model)
 
     def scored(chunk: Any) -> Any:
@@ -127,12 +124,10 @@ def _contributions(model: Any, chunk: Any, targets: list[str], settings: Setting
 @click.command(cls=GroupedCommand)
 @options.model_argument
 @click.argument("data", type=FILE, required=False)
-@click.option("--row", type=options.COUNT, metavar="N", multiple=True, help="Explain this data row, from 1.")
+@click.option("--row", multiple=True, help="Explain this data row, from 1.", **COUNT)
 @click.option("--patient", metavar="ID", multiple=True, help="Explain this patient's rows.")
 @click.option("--target", metavar="NAME", help="Explain only this target.")
-@click.option(
-    "--top", type=options.COUNT, metavar="N", default=10, show_default=True, help="Features to print."
-)
+@click.option("--top", default=10, show_default=True, help="Features to print.", **COUNT)
 @click.option("-o", "--out", type=options.NEW_TABLE, help="Write a line for each row, target and feature.")
 @options.quiet_option
 @options.layout_options
@@ -155,24 +150,21 @@ def explain(model: Path, data: Path | None, out: Path | None, top: int, **settin
     names_rows = settings["row"] or settings["patient"]
     if bool(data) != bool(names_rows) and not (out and not names_rows):
         raise click.UsageError("Give DATA together with --row, --patient or --out.")
-    options.refuse_overwriting(out, data, model)
+    options.check_outputs([out], data, model)
     surrogate = aid.load(model)
     target = find_target(settings["target"], surrogate)
     targets = [target] if target else surrogate.targets_
     if not data:
         rationale = surrogate.rationale()
         rationale = rationale[rationale.target.isin(targets)] if target else rationale
-        click.echo(f"{rationale_text(rationale, top)}\n\n{certificate_text(surrogate.certificate_)}")
+        click.echo(f"{rationale_text(rationale, top)}\n\n{certificate_text(surrogate)}")
         return write_table(rationale, out) if out else None
     chunks = _chosen(_chunks(data, surrogate, settings), surrogate, settings)
     if out:
-        return write_table(
-            (each for chunk in chunks for each in _contributions(surrogate, chunk, targets, settings)), out
-        )
+        lines = (each for chunk in chunks for each in _contributions(surrogate, chunk, targets, settings))
+        return write_table(lines, out)
     for row in [chunk[i : i + 1] for chunk in chunks for i in range(len(chunk))]:
-        who = ", ".join(
-            f"{name} {values.iloc[0]}" for name, values in who_is_who(row, surrogate, settings).items()
-        )
+        who = ", ".join(f"{name} {at.iloc[0]}" for name, at in who_is_who(row, surrogate, settings).items())
         for target in targets:
             risk = surrogate.risks(row)[0, surrogate.targets_.index(target)]
             click.echo(explanation_text(surrogate.explain(row, target), who, risk, top) + "\n")
