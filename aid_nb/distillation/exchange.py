@@ -66,7 +66,7 @@ def ask(
         raise ValueError(f"rounds must be a whole number, at least 1; got {rounds!r}.")
     job = Job(X, Options(budget=budget, **options), ledger)
     check_fields(fields := job.table.fields)
-    run = Run(job, None, ledger)
+    run = Run(job, ledger)
     with run.ledger.exclusive():
         batch = _next_batch(run, rounds, resend)
         ids = _request_ids(run.state, batch.keys.tolist())
@@ -105,8 +105,8 @@ def _next_batch(run: Run, rounds: int, resend: bool) -> Records:
     if last and last.isdisjoint({*ledger.answers, *ledger.declined}):
         return planned(last.__contains__)
     # A round that was chosen but never entered, because of a crash, goes first.
-    for _ in loop.rounds(run, rounds):
-        if any(key not in ledger.disclosed for key in run.plan.candidates.keys[run.chosen].tolist()):
+    while all(key in ledger.disclosed for key in run.plan.candidates.keys[run.chosen].tolist()):
+        if not loop.choose(run, len(run.chosen), rounds):
             break
     return planned(lambda key: key not in ledger.disclosed)
 

@@ -93,9 +93,8 @@ class Job:
         given = options.random_state
         seed = int(np.random.default_rng().integers(2**31) if given is None else given)
         queries = options.queries, options.holdout_queries or options.queries
-        wanted = Setup(
-            float(options.holdout), *queries, seed, self.groups if "synthetic" in queries else None, format=2
-        )
+        groups = self.groups if options.queries == "synthetic" else None
+        wanted = Setup(float(options.holdout), *queries, seed, groups, format=2)
         setup = self.earlier.setup(table, wanted) or wanted
         self.seed = setup.seed if given is None else seed
         self.plan = plan = Plan(table, setup, int(options.budget), self.earlier.budget)
@@ -114,42 +113,35 @@ class Job:
         """Refuse options that do not fit the targets, as far as these are known without another query."""
         options, table = self.options, self.table
         known = expected_targets(self.black_box, options.task, options.targets, ledger)
-        task, names = (
-            (known.task_type, known.targets) if known else (None, target_list(options.targets) or [])
-        )
+        task = known.task_type if known else None
+        names = known.targets if known else target_list(options.targets) or []
         budget = min(options.budget, len(table)) if options.queries == "real" else options.budget
         check_limits(n_rows=len(table), n_columns=len(table.fields), n_targets=len(names), budget=budget)
         keys = list(map(str, options.threshold)) if isinstance(options.threshold, Mapping) else []
-        # Two names may yet prove to be the two classes of one target.
-        one_of_two = (
-            len(names) == 2 and len(keys) == 1 and keys[0] in names and task in (None, TASKS["binary"])
-        )
-        if names and not one_of_two:
+        two_classes = len(names) == 2 and task in (None, TASKS["binary"])  # or they may yet prove to be
+        if names and not (two_classes and len(keys) == 1 and keys[0] in names):
             thresholds_for(options.threshold, names)
         if names and options.check:
             options.check(task, names)
 
-    def round_ends(self, n_rounds: int | None = None) -> list[int]:
-        """How many records have been chosen after each of the sampler's rounds, or of `n_rounds` equal ones."""
+    def round_size(self, done: int, n_rounds: int | None = None) -> int:
+        """How many records to choose after `done`: the sampler's next round, or one of `n_rounds` equal ones."""
         total = min(self.plan.training_size, len(self.distinct))
         if total == len(self.distinct):
-            return [total]  # the paper's AID+: there is nothing to choose
-        if n_rounds:
-            return [total * count // n_rounds for count in range(1, n_rounds + 1)]
-        return [*np.cumsum(self.sampler.rounds(total)).clip(max=total).tolist(), total]
+            return total - done  # the paper's AID+: there is nothing to choose
+        ends = total * np.arange(n_rounds) // n_rounds if n_rounds else np.cumsum(self.sampler.rounds(total))
+        return int(ends[ends > done].min(initial=total)) - done
 
 # %% ../../nbs/distillation/run.ipynb #3841015e
 class Run:
     """A job under way. Without a black box it can choose and fit, but not ask."""
 
-    def __init__(self, job: Job, black_box: Any, ledger: Any) -> None:
+    def __init__(self, job: Job, ledger: Any) -> None:
         self.job, self.plan, self.ledger = job, job.plan, open_ledger(ledger)
-        self.state, options = State(self.ledger), job.options
-        self.state.begin(job.table, self.plan.setup, digest(self.plan.candidates.keys[:1000]))
-        reading = options.budget, self.ledger, options.task, options.targets
-        self.client = QueryClient(
-            black_box, *reading, purpose="distill", like=job.table.given, fields=job.table.fields
-        )
+        self.state, options, table = State(self.ledger), job.options, job.table
+        self.state.begin(table, self.plan.setup, digest(self.plan.candidates.keys[:1000]))
+        reading = job.black_box, options.budget, self.ledger, options.task, options.targets
+        self.client = QueryClient(*reading, purpose="distill", like=table.given, fields=table.fields)
 
     @property
     def chosen(self) -> Array:
@@ -166,38 +158,28 @@ class Run:
         """The holdout and the records chosen so far."""
         return self.plan.holdout + self.plan.candidates.take(self.chosen)
 
-    def batches(self, start: int, end: int) -> list[Records]:
-        """A stretch of the chosen records. The holdout travels with the first, unless only one of them is real."""
-        holdout, records = self.plan.holdout, self.plan.candidates.take(self.chosen[start:end])
-        if start or not len(holdout):
-            return [records]
-        return (
-            [holdout + records]
-            if self.plan.setup.queries == self.plan.setup.holdout_queries
-            else [holdout, records]
-        )
-
-    def replay(self) -> None:
-        """Stop if the black box no longer gives the answers that an earlier call stored."""
-        if len(records := self.plan.candidates.take(self.answered)):
-            self.client.replay(records.rows, records.origin)
-
-    def ask(self, batch: Records, progress: Callable[[int], Any]) -> None:
-        """Get a batch answered, as far as the black box can score it."""
+    def ask(self, progress: Callable[[int], Any]) -> int:
+        """Get the holdout and the chosen records answered, and count the latter. No answer is paid for twice."""
 
         def stored(n: int) -> None:
             progress(n)
             if len(self.ledger.answers) <= n:  # the first reply, which is small, names the targets
                 self.job.check_targets(self.ledger)
 
-        self.client.ask(batch.rows, batch.origin, stored, gaps=True)
+        plan, chosen = self.plan, self.plan.candidates.take(self.chosen)
+        if not len(chosen):
+            return 0
+        mixed = plan.setup.queries != plan.setup.holdout_queries  # real and made-up rows differ in dtypes
+        for batch in filter(len, [chosen, plan.holdout] if mixed else [plan.holdout + chosen]):
+            self.client.ask(batch.rows, batch.origin, stored, gaps=True)
+        return len(chosen)
 
     def commit(self, done: int, left: Array, picks: Any, n: int) -> None:
         """Store `n` picks among the candidates `left`, unless another process has chosen after `done` first."""
         if np.shape(picks) != (n,) or len(np.intersect1d(picks, np.arange(len(left)))) != n:
             raise ValueError(f"The sampler must return {n} distinct positions among {len(left)} candidates.")
         with self.ledger.exclusive():
-            if len(self.state.chosen) == done:
+            if n and len(self.state.chosen) == done:
                 self.state.budget = max(self.plan.budget, self.state.budget)
                 self.state.chosen = [*self.state.chosen, *left[picks].tolist()]
 
@@ -226,13 +208,8 @@ class Run:
     def fit(self, data: TrainingData) -> Surrogate:
         """The surrogate for `data`, with a record of how it was made."""
         job, client, setup, sampler = self.job, self.client, self.plan.setup, self.job.options.sampler
-        known = {
-            "task": client.task,
-            "targets": client.targets,
-            "groups": job.groups,
-            "random_state": job.seed,
-        }
-        model = job.options.estimator(**known).fit_data(data, classes=client.classes)
+        model = job.options.estimator(task=client.task, targets=client.targets, groups=job.groups)
+        model.set_params(random_state=job.seed).fit_data(data, classes=client.classes)
         model.ledger_ = self.ledger
         model.provenance_ |= {
             "budget": self.plan.budget,
@@ -268,15 +245,10 @@ class Run:
             return None
         plan, task, risks = self.plan, model.task_type_, model.risks(holdout.rows)
         answers = self.client.recall(holdout.keys)
-        settings: tuple[Any, ...] = (
-            model.rationale_size,
-            model.threshold,
-            model.surrogate,
-            model.task_,
-            model.random_state,
-        )
-        settings += () if model.teacher == "auto" else (model.teacher,)  # as older ledgers digested them
-        call = digest(self.answered, np.isnan(answers), re.sub(r" at 0x\w+", "", repr(settings)))
+        # Older ledgers digested just these settings, and had no choice of teacher.
+        settings = [model.rationale_size, model.threshold, model.surrogate, model.task_, model.random_state]
+        text = repr(tuple(settings if model.teacher == "auto" else [*settings, model.teacher]))
+        call = digest(self.answered, np.isnan(answers), re.sub(r" at 0x\w+", "", text))
         look = self.state.look(call, digest(data.probabilities, answers, task.decide(risks, data.thresholds)))
         unsampled = 0.0 if plan.covers == "synthetic rows" else plan.reserve.unsampled(len(holdout))
         return certify(answers, risks, data.thresholds, model.targets_, task, look, plan.covers, unsampled)

@@ -97,9 +97,8 @@ class Table:
     def groups(self, groups: Any) -> dict[str, list[str]] | None:
         """The user's `groups`, by the names that their columns have once the withheld ones are gone."""
         names = self.fields if hasattr(self.X, "columns") else [f"x{j}" for j in range(len(self.fields))]
-        return {
-            name: [names[j] for j in each] for name, each in check_groups(self.fields, groups).items()
-        } or None
+        found = check_groups(self.fields, groups)
+        return {name: [names[j] for j in each] for name, each in found.items()} or None
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -134,8 +133,9 @@ class Table:
     def screen(self, allow: Any = ()) -> None:
         """Refuse identifiers and free text."""
         sample: Any = slice(None)
-        if self.partitioned:  # a key is a hash, so this is a random sample of whole patients
-            sample = np.sort(np.argsort(self.keys if self.patients is None else self.patients)[:20_000])
+        if self.partitioned:  # a patient's key is a hash, so the lowest are a random sample of whole patients
+            lots = np.random.default_rng(0).random(len(self)) if self.patients is None else self.patients
+            sample = np.sort(np.argsort(lots)[:20_000])
         rows = self.records(sample).rows if self.partitioned else _keep(self.X, self._kept)
         if isinstance(rows, np.ndarray):
             rows = pd.DataFrame(rows, columns=self.fields, copy=False)
