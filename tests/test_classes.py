@@ -54,7 +54,7 @@ def tensors(columns):
 
 DELIVERIES = {
     "classes_": Classifier,
-    "pandas": lambda columns: lambda rows: pd.DataFrame(columns),
+    "pandas": lambda columns: lambda rows: pd.DataFrame(matrix(columns), columns=pd.Index(columns, object)),
     "polars": lambda columns: lambda rows: pl.DataFrame({str(k): v for k, v in columns.items()}),
     "dict": lambda columns: lambda rows: columns,
     "records": lambda columns: served(records(columns)),

@@ -30,6 +30,7 @@ from aid_nb.blackbox.ledger import (
 )
 from .reader import Reader, _match_earlier
 from .replay import REPLAY_ROWS, replay_test
+from .replies import unanswered
 from ..core.labels import target_list  # noqa: F401
 from ..core.rows import Array, as_pandas
 from ..core.tasks import ReplyError, check_task
@@ -106,7 +107,7 @@ class QueryClient(Reader):
         """One label per row: the black box's own, or the likeliest class. With `gaps`, None for no answer."""
         with self.ledger.kept_on_error() if self.ledger else nullcontext():
             values = self._fetch(rows, False, gaps)
-        answered = ~pd.isna(values).any(axis=1)
+        answered = ~unanswered(values)
         labels = values[answered, 0]
         whole = values.shape[1] == 1 and not self._about.get("scores")
         if values.dtype != object and whole and not (labels % 1).any():
@@ -118,7 +119,7 @@ class QueryClient(Reader):
                 raise ReplyError("The black box has several targets. Wrap it to return one label.")
             labels = labels[:, 0] if self.classes is None else self.classes[labels[:, 0]]
         places = answered.cumsum()[~answered]
-        return np.insert(labels.astype(object), places, None) if len(places) else labels
+        return np.insert(labels.astype(object), places, np.array(None)) if len(places) else labels
 
     def recall(self, keys: Array) -> Array:
         """Probabilities already paid for, by record key; NaN where there is no answer. Sends nothing."""
@@ -126,7 +127,7 @@ class QueryClient(Reader):
 
     def store(self, keys: Sequence[int], values: Array, slot: tuple[int, int] | None = None) -> None:
         """Keep what `read` gave. A record without a score is not sent again, once any record has had one."""
-        gaps = pd.isna(values).any(axis=1)
+        gaps = unanswered(values)
         self._declined.update(np.array(keys)[gaps].tolist())
         answered, answers = np.array(keys)[~gaps].tolist(), values[~gaps].tolist()
         if not self.ledger:
@@ -192,7 +193,7 @@ class QueryClient(Reader):
             values = np.concatenate([np.broadcast_to(part, (len(part), shape)) for part in parts])
         else:
             values = self._pay_for(rows, risks, origin, progress)
-        if not gaps and (missing := pd.isna(values).any(axis=1)).any():
+        if not gaps and (missing := unanswered(values)).any():
             raise ReplyError(
                 f"The black box returned no score (NaN, null or a code such as -1) for {missing.sum()} of {n} "
                 "rows. If it cannot score missing values, fill them in inside the black box."

@@ -203,15 +203,19 @@ class Ledger(Database):
             self._loaded = None
         return before - len(self.answers)
 
+    def check_black_box(self, name: str) -> None:
+        """Refuse an address other than the one that answered: even a replay would tell it something new."""
+        if self.answers and (known := (self.fact("black_box") or {}).get("name", name)) != name:
+            raise LedgerError(
+                f"This ledger holds the answers of another black box ({known}), not of {name}. Start a new "
+                "ledger, or, if it is the same model, call aid.Ledger(path).vouch() first."
+            )
+
     def bind(self, name: str, stated: bool) -> None:
-        """Note who answers. A black box that `stated` another identity would be a new recipient of old records."""
+        """Note who answers. Only an identity that a black box has `stated` is held against it."""
         with self.exclusive():
-            known = (self.fact("black_box") or {}).get("name", name)
-            if stated and known != name and self.answers:
-                raise LedgerError(
-                    f"This ledger holds the answers of another black box ({known}), not of {name}. Start a new "
-                    "ledger, or, if it is the same model, call aid.Ledger(path).vouch() first."
-                )
+            if stated:
+                self.check_black_box(name)
             self.set_fact("black_box", {"name": name})
 
     def vouch(self) -> None:

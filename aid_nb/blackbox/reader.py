@@ -12,10 +12,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .ledger import VendorChanged
-from .replies import Reply, blank_codes, has_fractions, read_reply
+from .replies import Reply, blank_codes, has_fractions, read_reply, unanswered
 from ..core.labels import Labels, arrange, event_of, read_classes, target_list
 from ..core.rows import Array
 from ..core.tasks import TASKS, ReplyError, Task, infer_task, sums_to_one
@@ -70,10 +69,10 @@ def interpret(reply: Reply, task: str, targets: Sequence[str] | None, classes: A
     values, labels = _as_columns(reply.values, task, list(targets or []), classes)
     own = labels if reply.values.shape[1] == 1 else reply.names
     event, width = event_of(() if own is None else own), values.shape[1]
-    kind = infer_task(values, labels is None and reply.per_target and event is None)
-    kind = kind if task == "auto" else TASKS[task]
-    exclusive = kind.exclusive or (kind is TASKS["binary"] and width == 2 and sums_to_one(values))
-    picking = 0 < len(targets or []) < width
+    separate = labels is None and reply.per_target and event is None
+    kind = infer_task(values, separate) if task == "auto" else TASKS[task]
+    picking, pair = 0 < len(targets or []) < width, kind is TASKS["binary"] and width == 2
+    exclusive = kind.exclusive or (pair and (not picking or sums_to_one(values)))
     if exclusive and labels is None and own is not None:
         labels = _as_labels(own)
     elif own is None and classes is not None and len(classes) == width and (exclusive or picking):
@@ -81,7 +80,7 @@ def interpret(reply: Reply, task: str, targets: Sequence[str] | None, classes: A
 
     order = arrange(targets, own, exclusive) if targets and own is not None else list(range(width))
     names = list(targets or map(str, () if own is None else own))
-    if kind is TASKS["binary"] and exclusive and len(order) == 1:
+    if pair and exclusive and len(order) == 1:
         order = [1 - order[0], *order]
     elif len(order) < width and not (task != "auto" and kind.exclusive):  # some were picked out
         kind, exclusive = infer_task(values[:, order], True) if task == "auto" else kind, False
@@ -131,12 +130,12 @@ class Reader:
             values = blank_codes(
                 values, self._classes or about.get("classes") or self.given_targets or (), scores
             )
-        if (gaps := pd.isna(values).any(axis=1)).all():
+        if (gaps := unanswered(values)).all():
             return np.full((n, about.get("width", 1)), np.nan)
         values, update = _match_earlier(replace(reply, values=values), about, version)
         # Refuse only what no choice of task or targets could mend: the rest is worth storing.
-        if risks and values.shape[1] > 1:
-            check_scores(values[~gaps])
+        if risks and (values.shape[1] > 1 or scores):
+            check_scores(values[~gaps] if gaps.any() else values)
         elif risks and not (about and values.dtype == object):
             self._interpret(values[~gaps])
         self._about = update | {"scores": scores} | ({"classes": self._classes} if self._classes else {})
@@ -144,10 +143,12 @@ class Reader:
 
     def risks(self, values: Array) -> Array:
         """Stored replies as `(records, targets)` probabilities, with NaN rows for the unanswered."""
-        if not (answered := ~pd.isna(values).any(axis=1)).any():
+        if not (answered := ~unanswered(values)).any():
             return np.full((len(values), len(self.targets) or 1), np.nan)
         found = self._interpret(values if answered.all() else values[answered])
         self.task, self.targets, self.classes = found.task, found.targets, found.classes
+        if answered.all():
+            return found.probabilities
         risks = np.full((len(values), len(self.targets)), np.nan)
         risks[answered] = found.probabilities
         return risks

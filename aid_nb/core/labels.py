@@ -26,7 +26,7 @@ _YES = (
     "1 + y yes t true pos positive present ja oui si sí sì sim tak да 是 wahr vrai positiv positif positivo"
 )
 _NO = "0 -1 - n no not non f false neg negative absent nein nee não nie нет 否 falsch faux negativ négatif negativo"
-_TRUTH = {(word,): truth for truth, words in enumerate([_NO, _YES]) for word in words.split()}
+_TRUTH: dict[Any, int] = {(word,): truth for truth, words in enumerate([_NO, _YES]) for word in words.split()}
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 
 

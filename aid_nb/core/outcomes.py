@@ -49,7 +49,7 @@ def read_outcomes(
     if set(columns) == {None}:
         if frame.shape[1] != len(targets):
             raise ValueError(f"y has {frame.shape[1]} column(s). Name them after targets: {list(targets)}.")
-        columns = places.tolist()
+        columns = [*range(len(targets))]
     pair = classes if len(targets) == 1 else None
     outcomes = np.full((len(frame), len(targets)), np.nan)
     for place, column in enumerate(columns):

@@ -35,9 +35,9 @@ def read_answers(y: Any, n: int, task: str, targets: Any, classes: Array | None 
         raise ValueError("y contains NaN or infinity. Leave out the rows that have no answer.")
     labelled = values.shape[1] == 1 and (values.dtype == object or (values % 1 == 0).all())
     if classes is not None:
-        classes = None if task == "multilabel" else np.sort(classes)
-        if not labelled and np.array_equal(classes, np.arange(values.shape[1])) and len(names or []) > 1:
-            classes = None  # the columns had no names but the targets'
+        # Classes that are only positions say nothing that the order of `targets` does not.
+        listed = not labelled and len(names or []) > 1 and list(classes) == list(range(values.shape[1]))
+        classes = None if listed or task == "multilabel" else np.sort(classes)
     elif labelled and task != "multilabel" and (values.dtype == object or np.ptp(values) > 0):
         classes = np.unique(np.asarray(y))
         if not 2 <= len(classes) <= MOST_CLASSES:
