@@ -1758,6 +1758,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'aid_nb.proxies.bandit.kl_lucb': ('proxies/bandit.html#kl_lucb', 'aid_nb/proxies/bandit.py')},
             'aid_nb.proxies.baselines': { 'aid_nb.proxies.baselines.Baseline': ( 'proxies/baselines.html#baseline',
                                                                                  'aid_nb/proxies/baselines.py'),
+                                          'aid_nb.proxies.baselines.Baseline.__post_init__': ( 'proxies/baselines.html#baseline.__post_init__',
+                                                                                               'aid_nb/proxies/baselines.py'),
                                           'aid_nb.proxies.baselines.Baseline._plan': ( 'proxies/baselines.html#baseline._plan',
                                                                                        'aid_nb/proxies/baselines.py'),
                                           'aid_nb.proxies.baselines.Baseline._weigh': ( 'proxies/baselines.html#baseline._weigh',

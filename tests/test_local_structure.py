@@ -145,9 +145,15 @@ def test_hours_of_vital_signs_are_perturbed_reading_by_reading(method, signs):
     assert {(rows.shape[1:], rows.dtype.name) for rows in sent} == {((12, signs), "float32")}
 
 
+def test_a_tensor_of_sequences_is_sent_as_a_tensor():
+    vitals = torch.as_tensor(np.random.default_rng(0).normal(size=(20, 6, 2)))
+    assert leading(aid.KernelShap(lambda rows: rows[:, 2, 1].sigmoid(), vitals).explain(vitals[:1])) == "x[2,1]"
+
+
 def test_squares_of_grey_levels_are_images_unless_the_user_says_otherwise():
     squares = np.random.default_rng(0).random((9, 8, 8))
     assert isinstance(aid.Lime(len, squares).space, Superpixels)
+    assert isinstance(aid.Lime(len, np.zeros((2, 40, 60), np.uint8)).space, Superpixels)
     assert isinstance(aid.Lime(len, Sequences(squares)).space, Sequences)
     halves = Superpixels(np.repeat([3, 7], 32).reshape(8, 8), fill=0)
     why = aid.KernelShap(lambda rows: rows[:, 7, 7], halves).explain(squares[:1])

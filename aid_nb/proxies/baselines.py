@@ -29,8 +29,11 @@ class Baseline(AdditiveExplainer):
 
     n_features: int = 10
 
-    def explain(self, rows: Any, target: Any = None) -> LocalExplanation:
+    def __post_init__(self) -> None:
         check_counts(n_features=self.n_features)
+        super().__post_init__()
+
+    def explain(self, rows: Any, target: Any = None) -> LocalExplanation:
         self._wanted, self._rng = target, np.random.default_rng(self.random_state)
         return super().explain(rows, target)
 
@@ -111,7 +114,6 @@ class Parzen(Baseline):
     def explain(self, rows: Any, target: Any = None) -> LocalExplanation:
         """Explain each row. The first call also asks about the background, with at most half the budget."""
         if np.isnan(self.width_):
-            check_counts(n_features=self.n_features)
             self.space.split(rows)  # bad rows are refused before the background is sent
             self._learn()
         return super().explain(rows, target)

@@ -109,7 +109,7 @@ class Explainer(Proxy):
     def __post_init__(self) -> None:
         space, columns = self.background, (self.categorical, self.groups)
         kind: Any = type(space) if isinstance(space, Space) else _kind_of(space)
-        self._connect(None if kind else space, self.budget, self.ledger)
+        self._connect(space if kind in (None, Sequences) else None, kind is None, self.budget, self.ledger)
         if self._fields:
             kind = CodeTable if len(sparse_columns(self._fields.select(space))) else TableSpace
             space = kind(space, *columns, self._fields)
@@ -120,6 +120,8 @@ class Explainer(Proxy):
         self.space: Space = space if isinstance(space, Space) else kind()
         if isinstance(self.space, Words) and self.space.replace is None:
             self.space = replace(self.space, replace=self.blank)
+        if isinstance(self.space, TableSpace):
+            self.space.like = self.client.like
         self.queries = self._gaps = 0  # distinct rows asked about so far; answers missing in this call
         self._memory = Memory()
         self._failures: list[Exception] = []
@@ -189,7 +191,8 @@ class Explainer(Proxy):
         def explain(row: int) -> Asking[Result]:
             near = self.space.around(items[row])
             if len(near.names) > MAX_FEATURES:
-                raise ValueError(f"The row has {len(near.names):,} features; the limit is {MAX_FEATURES:,}.")
+                size = f"The row has {len(near.names):,} features; the limit is {MAX_FEATURES:,}."
+                raise ValueError(f"{size} Tie columns together with groups=; for images, pass Superpixels().")
             nears[row] = near
             return (yield from method(near))
 

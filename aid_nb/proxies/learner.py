@@ -88,9 +88,9 @@ class Learner(Proxy):
     def _screen(self, X: Any) -> Any:
         """Settle which columns of `X` are sent, refuse identifiers among them, and return only those."""
         records = _as_records(X)
-        table = None if getattr(records, "ndim", 1) != 2 else records if isinstance(X, Tensor) else X
+        is_table = getattr(records, "ndim", 1) == 2
         torch.empty(0, device=self.device)  # a bad device fails before any query
-        self._connect(table, self.budget, self.ledger, 4096)
+        self._connect(X if is_table else None, is_table, self.budget, self.ledger, batch_size=4096)
         self._spent_before = self.client.spent
         return self._strip(records)
 

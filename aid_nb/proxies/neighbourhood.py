@@ -91,7 +91,7 @@ class Neighbourhood(ABC):
 class Space(ABC):
     """A kind of input, and how to perturb it."""
 
-    like: Any = None  # a table as the user gave it, in whose container rows are sent
+    like: Any = None  # the background as the user gave it, in whose container rows are sent
     lanes = 32  # rows whose queries share a call to the black box
 
     @abstractmethod

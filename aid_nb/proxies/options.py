@@ -126,17 +126,16 @@ class Proxy:
     threshold: float | None = None
     random_state: int = 0
 
-    def _connect(self, table: Any, budget: int | None, ledger: Any, batch_size: int | None = None) -> None:
-        """Settle the fields of `table`, which is None for other inputs, and make the client."""
+    def _connect(self, X: Any, is_table: bool, budget: int | None, ledger: Any, **options: Any) -> None:
+        """Settle the fields of a table, and make a client that sends rows in the container of `X`."""
         check_counts(0, random_state=self.random_state)
         check_positive(1, threshold=0.5 if self.threshold is None else self.threshold)
-        if table is None and (self.id_column is not None or self.fields is not None or len(self.ignore)):
+        if not is_table and (self.id_column is not None or self.fields is not None or len(self.ignore)):
             raise ValueError("id_column, ignore and fields name columns, so the input must be a table.")
         self._patients: Array | None = None
-        self._fields = None if table is None else self._choose_fields(as_rows(table), ledger)
-        options = budget, ledger, self.task, self.targets, batch_size
-        names = self._fields.names if self._fields else None
-        self.client = QueryClient(self.black_box, *options, like=table, fields=names)
+        self._fields = self._choose_fields(as_rows(X), ledger) if is_table else None
+        options |= {"like": X, "fields": self._fields and self._fields.names}
+        self.client = QueryClient(self.black_box, budget, ledger, self.task, self.targets, **options)
 
     def _choose_fields(self, X: Rows, ledger: Any) -> Fields:
         found = Fields(X)

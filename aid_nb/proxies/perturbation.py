@@ -160,7 +160,7 @@ def are_images(rows: Array) -> bool:
     if rows.ndim != 3:
         return _channel_axis(rows.shape[1:]) is not None
     if rows.dtype.kind not in "biuf" or not rows.shape[1] == rows.shape[2] >= 8:
-        return False
+        return rows.dtype == np.uint8 and min(rows.shape[1:]) >= 16
     return bool(rows.min() >= 0 and rows.max() <= (255 if (rows % 1 == 0).all() else 1))
 
 

@@ -126,7 +126,7 @@ class TableSpace(Space):
 
     def __init__(self, background: Rows, categorical: Any = (), groups: Any = None, fields: Any = None):
         self.fields, rng = fields or Fields(as_rows(background)), np.random.default_rng(0)
-        X, self.names, self.like = self.align(background), self.fields.names, background
+        X, self.names = self.align(background), self.fields.names
         salts = rng.bit_generator.random_raw(len(self.names)) | np.uint64(1)
         self.template, X = take(X, slice(0, 1)), take(X, rng.permutation(X.shape[0])[: self.max_rows])
         grouped, labels = self._groups(X, groups), self.fields.listed(categorical)
@@ -245,7 +245,6 @@ class Sequences(TableSpace):
         self.shape = np.shape(background)[1:]
         names = [f"x[{','.join(map(str, place))}]" for place in np.ndindex(self.shape)]
         super().__init__(background, categorical, groups, Fields(background, names))
-        self.like = None
 
     def as_sent(self, rows: Any) -> Array:
         rows = np.asarray(rows)
