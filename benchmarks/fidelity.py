@@ -5,6 +5,7 @@ Results are stored only when no pair or side is left out.
 """
 
 import time
+from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
@@ -25,12 +26,18 @@ SAMPLERS = {"aid_nb": "auto", "aid_nb, random queries": "random"}
 SMALL_BUDGETS = (100, 250)
 
 
+def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    """The result, and the processor seconds that it took."""
+    start = time.process_time()
+    return call(), time.process_time() - start
+
+
 def distil(name: str, task: Job, seed: int, budget: int, **options: Any) -> Any:
     """Our surrogate for a pair, on defaults, with every query spent on fitting as the peers' are."""
     settings = {"task": task.task, "targets": task.targets, "holdout": 0, "random_state": seed}
     if task.threshold:
         settings["threshold"] = list(task.threshold)
-    if name in PAIRS and PAIRS[name].rationale_size:
+    if PAIRS[name].rationale_size:
         settings["rationale_size"] = PAIRS[name].rationale_size
     return aid.distill(task.black_box, task.pool, budget, **settings | options)
 
@@ -52,10 +59,10 @@ class RecordingTeacher:
 
 def measure(name: str, task: Job, truth: Array, seed: int, budget: int, **options: Any) -> dict[str, Any]:
     """One run's fidelity and cost, its teacher's disagreement, and where its importance went."""
-    teacher, start = RecordingTeacher(), time.process_time()
+    teacher = RecordingTeacher()
     with patch.dict(TEACHERS, auto=teacher):
-        model = distil(name, task, seed, budget, **options)
-    figures = {"cpu_seconds": time.process_time() - start} | fidelity(truth, model.risks(task.test), task)
+        model, seconds = timed(lambda: distil(name, task, seed, budget, **options))
+    figures = {"cpu_seconds": seconds} | fidelity(truth, model.risks(task.test), task)
     figures["peak_mb"] = results.peak_megabytes()
     rationale = model.rationale()[["target", "feature", "importance"]]
     if task.reads and len(task.reads) < task.pool.shape[1]:

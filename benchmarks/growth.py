@@ -16,8 +16,8 @@ import aid_nb as aid
 from aid_nb.core.rows import Array, Rows, take
 from aid_nb.data.cohort import simulate_cohort
 from benchmarks import results
-from benchmarks.isolation import cached, isolated, package_fingerprint
-from benchmarks.pairs import CACHE, fidelity
+from benchmarks.isolation import our_run, side_by_side
+from benchmarks.pairs import fidelity
 
 CODES_PER_PATIENT, TEST_ROWS = 10, 5000
 
@@ -79,18 +79,19 @@ def measure(case: Case) -> dict[str, Any]:
 
 
 def figures(case: Case) -> dict[str, Any]:
-    path = CACHE / f"ours-{package_fingerprint()}" / f"{case}.joblib"
-    return cached(path, lambda: isolated(measure, case, preload=("aid_nb.distillation.loop",)))
+    return our_run(measure, case, preload="aid_nb.distillation.loop")
 
 
 if __name__ == "__main__":
     parser = results.arguments(__doc__)
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
+    parser.add_argument("--processes", type=int, default=1, help="how many cases go on at once")
     options = parser.parse_args()
     chosen = QUICK if options.quick else {name: CASES[name] for name in options.cases}
     earlier = not options.quick and (results.FOLDER / "growth.json").exists()
     rows = {row["case"]: row for row in results.load("growth").to_dict("records")} if earlier else {}
-    rows |= {name: {"case": name} | figures(case) for name, case in chosen.items()}
+    measured = side_by_side(figures, zip(chosen.values(), strict=True), options.processes)
+    rows |= {name: {"case": name} | row for name, row in zip(chosen, measured, strict=True)}
     settings = {"codes_per_patient": CODES_PER_PATIENT}
     results.save(
         "growth", [rows[name] for name in CASES if name in rows], settings=settings, quick=options.quick

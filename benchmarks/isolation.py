@@ -41,10 +41,10 @@ def package_fingerprint() -> str:
     return joblib.hash([ast.dump(ast.parse(path.read_bytes())) for path in files])[:12]
 
 
-def our_run(function: Callable[..., Any], *arguments: Any) -> Any:
+def our_run(function: Callable[..., Any], *arguments: Any, preload: str = "benchmarks.fidelity") -> Any:
     """An isolated call that measures this version of the package. It is made once."""
     path = CACHE / f"ours-{package_fingerprint()}" / f"{function.__name__} {' '.join(map(str, arguments))}.joblib"
-    return cached(path, lambda: isolated(function, *arguments, preload=("benchmarks.fidelity",)))
+    return cached(path, lambda: isolated(function, *arguments, preload=(preload,)))
 
 
 def side_by_side(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], processes: int) -> list[Any]:
