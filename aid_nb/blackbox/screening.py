@@ -78,7 +78,7 @@ def _suspect_dates(days: Array, own: bool) -> bool:
     if own or (middle < 1990 and late - early > 3) or late - early > 30:
         return True
     calendar = pd.to_datetime(distinct, unit="D")
-    if (distinct % 1).any() or min(calendar.day.nunique(), calendar.weekday.nunique()) <= 4:
+    if (distinct % 1).any() or min(calendar.day.nunique(), calendar.day_of_week.nunique()) <= 4:
         return False  # times, months or weeks
     before = np.append(0, counts.cumsum())
     around = (

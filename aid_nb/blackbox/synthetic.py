@@ -197,8 +197,8 @@ def _mix(X: Rows, mixer: _Mixer, groups: dict[str, list[int]]) -> Rows:
     if sparse.issparse(X):
         stored = enumerate(read_columns(X, range(X.shape[1])))
         parts = [mixer.sparse(rows, cells.astype(X.dtype), shared.get(j)) for j, (rows, cells) in stored]
-        rows, cells = zip(*parts, strict=True)
-        joined = (np.concatenate(cells), np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
+        rows, cells = (np.concatenate(each) for each in zip(*parts, strict=True))
+        joined = (cells, rows, np.cumsum([0, *(len(part[0]) for part in parts)]))
         made = type(X)(sparse.csc_array(joined, shape=(mixer.n, X.shape[1])), dtype=X.dtype)
         made.indices, made.indptr = made.indices.astype(X.indices.dtype), made.indptr.astype(X.indptr.dtype)
         return made

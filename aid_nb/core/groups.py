@@ -85,7 +85,7 @@ SOME_SURPRISE, GREAT_SURPRISE = 4, 16  # chances of about 1 in 50 and 1 in 10 mi
 def _by_prefix(names: Sequence[str], flags: Any) -> Iterator[tuple[str, list[int]]]:
     families, n = defaultdict(list), flags.shape[0]
     for j, name in enumerate(names):
-        for separator in re.finditer(r"(?<=[^\W_])[_=:\[ |-]|(?<=[^\W\d_])\.", name):
+        for separator in re.finditer(r"(?<=[^\W_])[_=:\[|]|(?<=[^\W\d_])\.", name):
             families[name[: separator.start()]].append(j)
     families_ = {prefix: members for prefix, members in families.items() if len(members) > 1}
     for prefix in sorted(families_, key=len):
@@ -99,7 +99,7 @@ def _by_prefix(names: Sequence[str], flags: Any) -> Iterator[tuple[str, list[int
 def _runs(flags: Any) -> Iterator[list[int]]:
     (n, width), counts, by_row = flags.shape, np.diff(flags.indptr), flags.tocsr()
     # A run that ends at a flag starts after the last flag that it, or any before it, meets.
-    follows = np.setdiff1d(np.arange(by_row.nnz), by_row.indptr)
+    follows = np.flatnonzero(~np.isin(np.arange(by_row.nnz), by_row.indptr, kind="table"))
     starts = np.zeros(width, int)
     np.maximum.at(starts, by_row.indices[follows], by_row.indices[follows - 1] + 1)
     starts, ends = np.unique(np.maximum.accumulate(starts)[::-1], return_index=True)

@@ -52,7 +52,7 @@ def find_columns(X: Rows, names: Sequence[str], named: bool = True, owner: str =
         return np.arange(len(names))
     usual = {} if set(given := column_names(X)) >= set(names) else respell_codes(given, names)
     positions = pd.Index([usual.get(name, name) for name in given]).get_indexer(pd.Index(names))
-    if absent := [names[j] for j in np.flatnonzero(positions < 0)]:
+    if absent := [names[j] for j in np.flatnonzero(positions < 0).tolist()]:
         more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""
         raise ValueError(f"X lacks the column(s) {absent[:10]}{more}, which {owner} is expecting.")
     return positions

@@ -218,7 +218,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
     def ungrouped(self) -> Self:
         """The same model, with each column as a feature of its own."""
         model = type(self)()
-        vars(model).update(vars(self), groups=None, schema_=self.schema_.with_groups({}))
+        model.__dict__ = self.__dict__ | {"groups": None, "schema_": self.schema_.with_groups({})}
         return model
 
     def _apply(

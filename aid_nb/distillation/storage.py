@@ -9,6 +9,7 @@ __all__ = ['FORMAT', 'VERSION', 'write_model', 'read_model']
 import json
 import zlib
 from os import PathLike
+from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
@@ -46,7 +47,7 @@ def write_model(path: str | PathLike[str], schema: Schema, form: Form, facts: di
         "knots": np.concatenate([each.knots for each in schema.features]),
         "shares": np.concatenate([each.shares for each in schema.features]),
     }
-    with replacing(path) as file:
+    with replacing(Path(path)) as file:
         np.savez_compressed(file, **members)
 
 # %% ../../nbs/distillation/storage.ipynb #b9527d75
