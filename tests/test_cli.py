@@ -234,6 +234,7 @@ MISTAKES = {
     "--out stays.csv/run": "Cannot write",
     "--out taken": "report.html",
     "--ledger taken": "Cannot write",
+    "--ledger run/queries.ledger": "--same-model",
     "--ledger stays.csv": "is an input",
     "--ledger aid-run/surrogate.aid": "is an input",
 }

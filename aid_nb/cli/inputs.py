@@ -91,11 +91,14 @@ def _read_long(path: Path, settings: Settings, expected: dict[str, ColumnType], 
 
 def read_pool(path: Path, settings: Settings, wanted: Collection[str] = ()) -> pd.DataFrame:
     """The table to distil from. `wanted` are the columns that the black box is known to take."""
-    options, narrow = read_options(settings), (wanted or settings["fields"]) and not settings["code_column"]
+    options, is_narrow = (
+        read_options(settings),
+        (wanted or settings["fields"]) and not settings["code_column"],
+    )
     expected = dict.fromkeys(wanted, ColumnType()) | _as_text([settings["id_column"]])
-    header = list(next(read_chunks(path, options, expected, others=UNUSED))) if narrow else []
-    unsent = set(header) - {*expected, *respell_names(_spellings(settings["fields"]), header)}
-    unsent = list(unsent.union(_spellings(settings["ignore"])))
+    header = list(next(read_chunks(path, options, expected, others=UNUSED))) if is_narrow else []
+    sent = {*expected, *respell_names(_spellings(settings["fields"]), header)}
+    unsent = [*(name for name in header if name not in sent), *_spellings(settings["ignore"])]
     # What is never used need not be readable as a number or a date.
     used = respell_names([*_spellings(settings.get("by", ())), *outcome_columns(settings)], unsent)
     expected = dict.fromkeys(set(unsent).difference(used), UNUSED) | expected
@@ -124,9 +127,8 @@ def with_remembered(settings: Settings, model: Any) -> Settings:
 
 def _expected_columns(model: Any, settings: Settings, extra: list[str], whole: bool) -> dict[str, ColumnType]:
     schema, ledger = model.schema_, settings.get("ledger") or model.ledger_
-    types = {
-        each.name: ColumnType(each.kind, each.levels) for each in compress(schema.features, ~schema.blank)
-    }
+    read = compress(schema.features, ~schema.blank)
+    types = {each.name: ColumnType(each.kind, each.levels) for each in read}
     if whole:  # the ledger knows a record by all that was sent, even a column that the model has dropped
         sent = State(open_ledger(ledger)).fields if ledger else []
         types = dict.fromkeys(sent or model.provenance_.get("fields", []), ColumnType()) | types

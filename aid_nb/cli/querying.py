@@ -94,7 +94,7 @@ def _distill(black_box: Any, X: Any, settings: Settings, ledger: Path, command: 
 
 _run_options = options.Section(
     "The run",
-    ("--budget", "The most distinct records that may leave.", options.COUNT),
+    ("--budget", "The most distinct records that may leave. Required, except in a later ask.", options.COUNT),
     ("--out", "Its folder. [default: aid-run]", {"type": options.FOLDER, "default": "aid-run"}),
     ("--ledger", "Keep the ledger here, not in that folder.", {"type": click.Path(path_type=Path)}),
     ("--dry-run", "Check everything, show what would leave, and send nothing.", {"is_flag": True}),
@@ -132,10 +132,12 @@ def distill(black_box: str, **settings: Any) -> None:
     ledger, data = settings["ledger"] or settings["out"] / LEDGER, settings["data"]
     if not settings["budget"]:
         raise click.UsageError("Missing option '--budget'.")
-    if settings["same_model"]:
-        aid.Ledger(ledger, create=False)
     options.check_outputs([ledger], data)
     loaded = load_black_box(black_box, settings)
+    if settings["same_model"]:
+        aid.Ledger(ledger, create=False)
+    elif ledger.exists() and hasattr(loaded, "identity"):
+        aid.Ledger(ledger).check_black_box(loaded.identity)
     # A fitted scikit-learn model takes just its own columns, in its own order.
     wanted = list(getattr(loaded, "feature_names_in_", ()))
     X = read_pool(data, settings, wanted)
@@ -205,7 +207,7 @@ def ask(**settings: Any) -> None:
     if not (settings["data"] and settings["budget"]):
         raise click.UsageError(f"The first ask needs DATA and --budget. There is no earlier one in {ledger}.")
     data, folder, suffix = Path(settings["data"]), Path(settings["out"]), settings["format"]
-    options.check_outputs([ledger, folder / MODEL, folder / REPORT, folder / f"batch-1.{suffix}"], data)
+    options.check_outputs([ledger, folder / MODEL, folder / REPORT], data)
     X = read_pool(data, settings)
     method = _method(settings, X) | {"ledger": ledger}
     mailing = {name: settings[name] for name in ("rounds", "resend", "destination") if settings[name]}
@@ -218,6 +220,7 @@ def ask(**settings: Any) -> None:
     if batch.empty:
         return click.echo(f"There is nothing more to ask. Next: {command_line('finish', run)}")
     path = folder / (f"unanswered.{suffix}" if settings["resend"] else f"batch-{number}.{suffix}")
+    options.check_outputs([path], data)
     write_table(batch, path)
     if suffix in ("csv", "tsv") and has_formulas(batch):
         click.echo(
@@ -226,9 +229,8 @@ def ask(**settings: Any) -> None:
             err=True,
         )
     click.echo(f"Wrote {len(batch):,} records to {path}")
-    click.echo(
-        f"Have the vendor return request_id and a column of risks. Next: {command_line('tell', run)} SCORES"
-    )
+    click.echo("Have the vendor return request_id and a column of risks.")
+    click.echo(f"Next: {command_line('tell', run)} SCORES")
 
 # %% ../../nbs/cli/querying.ipynb #efaa4c69
 @click.command(cls=GroupedCommand)
