@@ -247,8 +247,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                         'aid_nb/blackbox/client.py'),
                                         'aid_nb.blackbox.client.QueryClient.ask': ( 'blackbox/client.html#queryclient.ask',
                                                                                     'aid_nb/blackbox/client.py'),
-                                        'aid_nb.blackbox.client.QueryClient.check_storable': ( 'blackbox/client.html#queryclient.check_storable',
-                                                                                               'aid_nb/blackbox/client.py'),
                                         'aid_nb.blackbox.client.QueryClient.labels': ( 'blackbox/client.html#queryclient.labels',
                                                                                        'aid_nb/blackbox/client.py'),
                                         'aid_nb.blackbox.client.QueryClient.recall': ( 'blackbox/client.html#queryclient.recall',

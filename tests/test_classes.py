@@ -116,6 +116,7 @@ def test_classes_come_in_the_order_of_targets(deliver, theirs, ours, picked):
         (("died", "survived"), ["died"]),
         (("transferred", "referred"), ["transferred"]),
         (("Positive", "Negative"), None),
+        (("Negative", "Positive"), ["negative"]),
         (("yes", "no"), ["yes", "no"]),
         ((1, 2), [2, 1]),
         ((1, -1), [-1, 1]),

@@ -44,7 +44,7 @@ def _as_columns(values: Array, task: str, targets: list[str], classes: Any) -> t
     """Columns of probabilities. A column of labels becomes a column for each class, and those come too."""
     text, listed = values.dtype == object, targets if len(targets) > 1 else None
     if values.shape[1] == 1 and not has_fractions(values):
-        choices = (classes, listed, [0, 1], targets or None) if text else (classes, listed)
+        choices = (classes, targets or None, [0, 1]) if text else (classes, listed)
         if found := read_classes(values[:, 0], *choices):
             return (found[0][:, None] == np.arange(len(found[1]))).astype(float), found[1]
     if text or (values.shape[1] == 1 and task != "auto" and TASKS[task].exclusive):
@@ -102,10 +102,11 @@ def _per_output(risks: Risks, targets: Sequence[str] | None, pairs: Labels) -> R
     """A classifier with several outputs has two classes for each, and its reply holds the second's risk."""
     values, names = risks.probabilities.copy(), list(risks.targets)
     for j, pair in enumerate(pairs):
-        if len(pair) == 2 and (arrange([targets[j]], pair)[0] if targets else event_of(pair)) == 0:
-            values[:, j] = 1 - values[:, j]
-        elif len(pair) == 2 and not targets and event_of(pair) is None:
-            names[j] += f" {pair[1]}"
+        event = event_of(pair)
+        if event is None and len(pair) == 2:
+            event = arrange([targets[j]], pair)[0] if targets else 1
+            names[j] += "" if targets else f" {pair[1]}"
+        values[:, j] = 1 - values[:, j] if event == 0 else values[:, j]
     return replace(risks, probabilities=values, targets=names)
 
 # %% ../../nbs/blackbox/reader.ipynb #d2f704b4

@@ -79,7 +79,10 @@ def match(names: Labels, classes: Labels) -> list[int | None]:
 def arrange(targets: Labels, classes: Labels, exclusive: bool = True) -> list[int]:
     """The position among `classes` of each target. Targets may rename classes whose order is beyond doubt."""
     found, places = match(targets, classes), list(range(len(classes)))
-    if None not in found and len(set(found)) == len(found):
+    # Alone, "negative" or "absent" could mean class 0, or be what class 1 is called.
+    spelt = _words(targets[0]) in _places(tuple(map(str, classes))) or str(targets[0]) in map(str, classes)
+    doubtful = len(targets) == 1 and not spelt and found != [event_of(classes)]
+    if None not in found and len(set(found)) == len(found) and not doubtful:
         return [j for j in found if j is not None]
     fresh, telling = set(found) == {None}, _telling(classes)
     if not exclusive and len(targets) == len(classes) and all(j in (None, k) for k, j in enumerate(found)):
@@ -113,7 +116,8 @@ def read_classes(labels: Any, *choices: Labels | None) -> tuple[Array, Labels] |
 
 def read_events(labels: Any, target: str = "", classes: Labels | None = None) -> Array:
     """1 where `target` happened, 0 where not, NaN where unknown. Of two `classes`, it is the second."""
-    if (found := read_classes(labels, classes, [0, 1], [-1, 1], [target])) is None:
+    named = None if target.isdigit() else [target]
+    if (found := read_classes(labels, named, classes, [0, 1], [-1, 1])) is None:
         own = [target] if classes is None else list(map(str, classes))
         raise ValueError(f"y must hold 1 (true, yes) or 0 (false, no), or two labels that include {own}.")
     return found[0]
