@@ -9,11 +9,13 @@ import subprocess
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from scipy.special import expit, softmax
 
 import aid_nb as aid
+from aid_nb.blackbox.client import QueryClient
 from aid_nb.blackbox.ledger import LedgerError
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> & {{ 7 * 7 }} $x^$"
@@ -169,11 +171,11 @@ def by_age(rows):
 
 
 @pytest.mark.parametrize("container", [pd.DataFrame, np.asarray])
-def test_never_sent_is_taken_back_when_an_explainer_sends_the_column(container, tmp_path):
+def test_never_sent_is_taken_back_when_a_later_query_sends_the_column(container, tmp_path):
     X = wards(300).assign(ward=lambda X: (X["ward"] == "east") * 1)
     model = aid.distill(by_age, X, ignore=["ward"], **QUICK)
     assert "<dt>Never sent</dt><dd>ward<" in text_of(model, X, tmp_path)
-    aid.Lime(by_age, container(X), n_samples=30, budget=30, ledger=model.ledger_).explain(container(X)[:1])
+    QueryClient(by_age, budget=5, ledger=model.ledger_).ask(container(X)[:5])
     text = text_of(model, X, tmp_path)
     assert "Never sent" not in text and "records sent by other methods" in text
 
@@ -194,6 +196,17 @@ def test_an_audit_checks_everything_before_it_sends_and_notices_another_vendor()
     with pytest.raises(LedgerError, match="(?i)chang"):
         aid.audit(model, X, by="ward", black_box=changed, budget=30)
     assert model.ledger_.spent() == 120
+
+
+def test_an_audit_sends_rows_in_the_users_container():
+    def black_box(rows):
+        assert isinstance(rows, pl.DataFrame)
+        return by_age(rows)
+
+    X = pl.from_pandas(wards(600).assign(weight=np.linspace(50, 110, 600)))
+    model = aid.distill(black_box, X, **QUICK)
+    aid.audit(model, X, by="ward", black_box=black_box, budget=10)
+    assert model.ledger_.spent() == 130
 
 
 def test_a_poor_surrogate_does_not_clear_the_vendor(tmp_path):

@@ -67,7 +67,7 @@ def refuse_giveaways(schema: Schema, values: Values, columns: Sequence[int], out
             at, y = points[~np.isnan(outcome)], outcome[~np.isnan(outcome)]
             rates = (np.bincount(at, y)[at] - y + y.mean()) / np.bincount(at)[at]
             enough = min(y.sum(), (1 - y).sum()) >= 5
-            if enough and max(abs(roc_auc_score(y, score) - 0.5) for score in (at, rates)) > 0.49:
+            if enough and max(roc_auc_score(y, score) for score in (at, -at, rates)) > 0.99:
                 raise ValueError(
                     f"Column {feature.name!r} predicts the outcome almost perfectly, so it was probably recorded "
                     f"afterwards. Leave it out, or force it in with add={feature.name!r} if it is known in time."

@@ -23,13 +23,13 @@ from ..distillation.patients import inputs_of, is_small, patients_of
 class VendorAnswers:
     """The black box's answers for rows of `X` that the surrogate was not fitted to."""
 
-    def __init__(self, model: Surrogate, X: Rows, ledger: Any = None) -> None:
+    def __init__(self, model: Surrogate, X: Any, n_rows: int, ledger: Any = None) -> None:
         self.history, self.why_none = _open_history(model, X, ledger)
         self._queue, self._holdout, self._reserve = np.empty(0, int), 0, 0
         if self.history:
             self._queue, self._reserve = self.history.fresh, len(self.history.reserve)
             self._holdout = model.provenance_["holdout_rows"]
-        self._places = np.full(X.shape[0], -1)
+        self._places = np.full(n_rows, -1)
         self._places[self._queue] = np.arange(len(self._queue))
         self._known = np.full((len(self._queue), len(model.targets_)), np.nan)
         for answers in map(self.history.answers, ("holdout", "audit")) if self.history else ():
@@ -104,7 +104,7 @@ class AuditData:
         ledger: Any = None,
         id_column: Any = None,
     ) -> None:
-        X = as_rows(X)
+        given, X = X, as_rows(X)  # the black box gets its rows in the container that the user gave
         self.model, self.task, self.patients = model, model.task_type_, patients_of(model, X, id_column)
         self.X, names = inputs_of(model, X)
         self.labels = group_labels(X, by, self.patients).rename(columns=names)
@@ -117,7 +117,7 @@ class AuditData:
         self.outcomes = np.broadcast_to(np.nan, self.risks.shape)
         if self.has_outcomes:
             self.outcomes = read_outcomes(y, X, model.targets_, self.task.exclusive, model.classes_)
-        self.answers = VendorAnswers(model, X, ledger)
+        self.answers = VendorAnswers(model, given, X.shape[0], ledger)
 
     def find(self, labels: dict[str, Any]) -> Subgroup:
         """The group with these labels."""
