@@ -11,6 +11,7 @@ from scipy.special import expit
 import aid_nb as aid
 from aid_nb.cli.main import main
 from aid_nb.data.codes import code_table, to_matrix
+from aid_nb.data.cohort import simulate_cohort
 from aid_nb.data.readers import read_table
 from aid_nb.data.writers import write_table
 
@@ -55,6 +56,16 @@ def test_arrow_tables_and_local_explainers(model):
     rows = make_stays(300, 1).drop(columns="mrn")
     np.testing.assert_allclose(model.risks(pa.table(rows.iloc[:, ::-1])), model.risks(rows))
     np.testing.assert_allclose(aid.KernelShap(vendor, rows[:30]).explain(rows[:1]).scores, vendor(rows[:1]))
+
+
+def test_the_plots_that_load_a_library_of_their_own(model):
+    from skimage.segmentation import slic
+
+    assert aid.plot_pair(model, "age", "ward").collections
+    cohort = simulate_cohort(600)
+    fitted = aid.Surrogate().fit(cohort.X[:200], cohort.black_box(cohort.X[:200])[:, 1])
+    assert np.isfinite(aid.find_subtypes(fitted, cohort.X).embedding.iloc[:, :2]).all(axis=None)
+    assert slic(np.zeros((8, 8, 3)), 4, start_label=0).max() == 3
 
 
 def test_a_code_recorded_twice_counts_once():
