@@ -50,11 +50,12 @@ def test_a_table_is_distilled_saved_explained_and_reported(model, tmp_path):
     assert "lactate" in page.read_text(encoding="utf-8")
 
 
-def test_arrow_tables_and_local_explainers(model):
-    import pyarrow as pa
+def test_polars_tables_and_local_explainers(model):
+    import polars
 
     rows = make_stays(300, 1).drop(columns="mrn")
-    np.testing.assert_allclose(model.risks(pa.table(rows.iloc[:, ::-1])), model.risks(rows))
+    table = polars.from_pandas(rows.iloc[:, ::-1].astype({"ward": "category"}))
+    np.testing.assert_allclose(model.risks(table), model.risks(rows))
     np.testing.assert_allclose(aid.KernelShap(vendor, rows[:30]).explain(rows[:1]).scores, vendor(rows[:1]))
 
 
@@ -64,7 +65,7 @@ def test_the_plots_that_load_a_library_of_their_own(model):
     assert aid.plot_pair(model, "age", "ward").collections
     cohort = simulate_cohort(600)
     fitted = aid.Surrogate().fit(cohort.X[:200], cohort.black_box(cohort.X[:200])[:, 1])
-    assert np.isfinite(aid.find_subtypes(fitted, cohort.X).embedding.iloc[:, :2]).all(axis=None)
+    assert np.isfinite(aid.subtype(fitted, cohort.X).embedding.iloc[:, :2]).all(axis=None)
     assert slic(np.zeros((8, 8, 3)), 4, start_label=0).max() == 3
 
 
