@@ -67,6 +67,12 @@ def test_a_patients_own_number_is_refused_once_the_patients_are_known():
         screen(X, patients=who)
 
 
+def test_a_long_table_of_few_patients_is_screened():
+    who = np.arange(1_000_000) % 25
+    with pytest.raises(ValueError, match="'v'"):
+        screen(pd.DataFrame({"v": 7_000_001 + 1237 * who}), patients=who)
+
+
 @pytest.mark.parametrize("n", [25, 60, 300, 3000])
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("kind", ["age", "lactate", "date", "count"])

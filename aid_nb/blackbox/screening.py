@@ -111,7 +111,7 @@ def _suspect_words(counts: pd.Series, clinical: bool, own: bool) -> str | None:
     labels, effective = counts.index.to_series(), _effective(counts.to_numpy())
     people = labels.map(lambda label: bool(_PEOPLE.search(label)))
     if people.sum() >= 3 and people.mean() > 0.15:
-        return "holds people's names"
+        return "looks like people's names"
     words, lengths = labels.str.count(r"\s+") + 1, labels.str.len()
     typed = (counts == 1) & (words >= (8 if clinical else 4))
     if typed.sum() > max(5, len(labels) / 2):
@@ -209,7 +209,7 @@ def _suspect_values(labels: pd.Series, points: Array, name: str, n_rows: int, ow
     if labels.str.fullmatch(_DATE).mean() > 0.9:
         days = as_numbers(pd.to_datetime(labels, errors="coerce", format="mixed", utc=True))[points]
         if np.isfinite(days).mean() > 0.8:
-            return "holds dates of birth" if _suspect_dates(days[np.isfinite(days)], own) else None
+            return "looks like dates of birth" if _suspect_dates(days[np.isfinite(days)], own) else None
     # Numbers may be text, and share a prefix or separators: MRN-004211, 020 7946 0123.
     forms = labels.str.replace(r"^-\d+|\d+", "0", regex=True)
     alike = (forms == (form := forms.mode()[0])).to_numpy()
@@ -223,14 +223,14 @@ def _suspect_values(labels: pd.Series, points: Array, name: str, n_rows: int, ow
         if (serial or not (coded or form.count(".") == 1)) and _suspect_numbers(
             numbers, n_rows, clinical, own, width
         ):
-            return "holds serial numbers or postcodes"
+            return "looks like serial numbers or postcodes"
         clinical |= form.count(" ") < 2  # numbered labels, such as wards
     if labels.str.fullmatch(rf"{_MEASUREMENT}|-?\d+" + coded * r"|(?=.*\d)\S{1,8}").mean() > 0.9:
         return None
     return _suspect_words(pd.Series(np.bincount(points), labels.to_numpy()), clinical, own)
 
 # %% ../../nbs/blackbox/screening.ipynb #0db3957b
-SAMPLE = 20_000
+SAMPLE = 20_000  # rows of randomly chosen patients
 
 
 def screen(X: Rows, allow: Collection[str] = (), n_rows: int | None = None, patients: Any = None) -> None:
@@ -241,7 +241,8 @@ def screen(X: Rows, allow: Collection[str] = (), n_rows: int | None = None, pati
     if sparse.issparse(X):
         return
     frame, who = pd.DataFrame(X, copy=False), number_patients(patients, len(X))
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(X))[who] * len(X) < SAMPLE)  # whole patients
+    rows = np.flatnonzero(pd.Series(who).groupby(who).cumcount() < 100)  # or a few patients would fill it
+    rows = rows[np.random.default_rng(0).random(len(X))[who[rows]] * len(rows) < SAMPLE]
     reasons = {
         name: reason
         for name, (_, column) in zip(column_names(X), frame.items(), strict=True)

@@ -68,7 +68,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     rationale_size : int or None
-        At most this many columns for each target; None for no limit.
+        At most this many columns for each target, a group's included; None for no limit.
     threshold : float, or one per target
         The risk at which the user acts: a number, a sequence, or a dict by target name. A new one applies at
         once to a fitted model, which then has no certificate: that was for the old decisions.
