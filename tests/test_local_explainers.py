@@ -128,7 +128,7 @@ def test_a_budget_is_kept_and_a_ledger_resumes(method, patients, tmp_path):
     assert summary(method(spy, patients, budget=1200, ledger=ledger).explain(patients[:2])) == summary(first)
     with pytest.raises(BudgetExceeded, match="needs at least"):
         method(spy, patients, budget=4).explain(patients[:2])
-    assert sent < sum(map(len, spy.batches)) <= sent + 20  # a few are replayed, to see if the black box changed
+    assert sent < sum(map(len, spy.batches)) <= sent + 20  # a few are replayed
     assert len(pd.concat(spy.batches).drop_duplicates()) == sent
 
 

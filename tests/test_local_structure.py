@@ -147,7 +147,15 @@ def test_hours_of_vital_signs_are_perturbed_reading_by_reading(method, signs):
 
 def test_a_tensor_of_sequences_is_sent_as_a_tensor():
     vitals = torch.as_tensor(np.random.default_rng(0).normal(size=(20, 6, 2)))
-    assert leading(aid.KernelShap(lambda rows: rows[:, 2, 1].sigmoid(), vitals).explain(vitals[:1])) == "x[2,1]"
+    assert (
+        leading(aid.KernelShap(lambda rows: rows[:, 2, 1].sigmoid(), vitals).explain(vitals[:1])) == "x[2,1]"
+    )
+
+
+def test_sequences_of_unequal_length_are_not_taken_for_images():
+    with pytest.raises(ValueError, match="Pad sequences"):
+        aid.Lime(len, [np.ones((12, 5)), np.ones((9, 5))])
+    assert isinstance(aid.Lime(len, [np.ones((12, 9, 3)), np.ones((9, 9, 3))]).space, Superpixels)
 
 
 def test_squares_of_grey_levels_are_images_unless_the_user_says_otherwise():
@@ -292,6 +300,12 @@ def test_old_answers_are_not_mixed_with_a_changed_black_boxes(method, tmp_path):
     for rows in (X[:3], X[50:53]):
         with pytest.raises(LedgerError, match="changed"):
             method(vendor, X[:40], ledger=tmp_path / "ledger").explain(rows)
+
+
+def test_another_model_cannot_write_into_a_distillations_ledger(tmp_path):
+    aid.distill(risk, X, budget=60, ledger=tmp_path / "ledger")
+    with pytest.raises(LedgerError, match="changed"):
+        aid.Lime(lambda rows: 1 - risk(rows), X, n_samples=50, ledger=tmp_path / "ledger").explain(X[:1])
 
 
 def declines_the_oldest(rows):

@@ -69,12 +69,16 @@ def _kind_of(background: Any) -> type[Space] | None:
     listed, axes = isinstance(background, list | tuple | str), len(getattr(background, "shape", ()))
     if (listed or axes == 1) and any(isinstance(item, str) for item in background):
         return Words
-    if listed and len(background) and np.ndim(background[0]) > 1:
-        if len({np.shape(item) for item in background}) > 1:
-            return Superpixels  # only images may differ in size
-    elif axes <= 2:
+    if axes <= 2 and not (listed and len(background) and np.ndim(background[0]) > 1):
         return None
-    return Superpixels if are_images(np.asarray(background)) else Sequences
+    ragged = listed and len({np.shape(item) for item in background}) > 1
+    if are_images(np.asarray(background[:1] if ragged else background)):
+        return Superpixels
+    if ragged:
+        raise ValueError(
+            "The rows differ in shape. Pad sequences to one length; for images, pass Superpixels()."
+        )
+    return Sequences
 
 # %% ../../nbs/proxies/explainer.ipynb #ed789233
 MAX_FEATURES = 2000
@@ -135,6 +139,8 @@ class Explainer(Proxy):
 
     def _answer(self, requests: Sequence[Request]) -> list[Array]:
         """The answers to several requests, asking only about rows that are new."""
+        if self.client.ledger and self._fields and not self.queries:  # is this still the ledger's black box?
+            self.client.replay(self.space.as_sent(self.background))
         self._memory.trim()
         keys = np.concatenate([near.keys(draws) for near, draws in requests])
         order = np.argsort(keys)

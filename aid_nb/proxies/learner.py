@@ -108,6 +108,7 @@ class Learner(Proxy):
             patients = [None] * len(part) if ids is None else ids[part].astype(str).tolist()
             return client.ask(pick_rows(X, part), Origin(part.tolist(), patients), gaps=True)
 
+        client.replay(X)
         answers = [ask(positions[:_TRIAL])]
         self.task_, self._task, self.targets_ = client.task, client.task_type, client.targets
         self.classes_ = _classes(client)
