@@ -17,9 +17,10 @@ import numpy as np
 import pandas as pd
 
 from ..active_sampler import make_sampler
-from ..blackbox.client import QueryClient, check_query_options, expected_targets, target_list
+from ..blackbox.client import QueryClient, check_query_options, expected_targets
 from ..blackbox.fingerprints import digest
 from ..blackbox.ledger import Ledger, LedgerError, open_ledger
+from ..core.labels import target_list
 from ..core.rows import Array
 from ..core.tasks import TASKS, Task
 from .answers import thresholds_for
