@@ -128,7 +128,12 @@ class Container:
         columns = {n: pa.array(rows[n], from_pandas=n not in self._nan) for n in rows}
         arrow = pa.table({n: column.cast(self._types.field(n).type) for n, column in columns.items()})
         table = nw.from_arrow(arrow, backend=self._backend)
-        casts = (nw.col(n).cast(self._kinds[n]) for n, kind in table.schema.items() if kind != self._kinds[n])
+        kinds = {n: self._kinds[n] for n in rows}
+        # An Enum lists its labels, and made-up rows must not bring back the rare ones that they left out.
+        kinds |= {
+            n: nw.Enum(rows[n].cat.categories) for n in rows.select_dtypes("category") if kinds[n] == nw.Enum
+        }
+        casts = (nw.col(n).cast(kind) for n, kind in kinds.items() if kind != table.schema[n])
         return table.with_columns(*casts).to_native()
 
 # %% ../../nbs/blackbox/calling.ipynb #fb343f01
