@@ -190,3 +190,13 @@ def test_a_ledger_of_format_1_is_read_by_name(tmp_path):
         model = aid.distill(black_box, X, budget=budget, targets=["died"], ledger=path)
         assert np.corrcoef(model.risks(X)[:, 0], RISK)[0, 1] > 0.95
         assert model.ledger_.spent() == budget
+
+
+@pytest.mark.parametrize("order", [["died", "survived"], ["survived", "died"]])
+def test_a_vendors_file_is_read_by_name(order):
+    options = {"ledger": aid.Ledger(), "targets": ["died"]}
+    batch = aid.ask(X, 60, rounds=1, **options)
+    scores = batch.assign(died=expit(3 * batch.x0), survived=expit(-3 * batch.x0))
+    aid.tell(options["ledger"], scores[["request_id", *order]])
+    model = aid.distill(None, X, 60, **options)
+    assert model.targets_ == ["died"] and np.corrcoef(model.risks(X)[:, 0], RISK)[0, 1] > 0.95
