@@ -334,10 +334,35 @@ def test_a_model_file_gets_only_its_own_columns(stays, hospital):
     assert gaps.abs().max() < 0.05
 
 
+def test_outcomes_are_matched_to_a_models_classes_by_name(stays, hospital):
+    status = stays.died.map({"yes": "died", "no": "survived"})
+    write_table(stays.assign(status=status), "fates.csv")
+    joblib.dump(LogisticRegression().fit(stays[["smoker", "age"]], status), "model.joblib")
+    command = "distill model.joblib fates.csv --budget 60 --id-column mrn"
+    assert "'survived'" in run(f"{command} --outcome status --positive died --dry-run", 1)
+    assert "deth" in run(f"{command} --threshold deth=0.2 --dry-run", 1)
+    run(f"{command} --outcome status")
+    for outcome in ("status", "died"):  # the labels, and a yes or no for the other class
+        run(f"audit aid-run fates.csv --by sex --outcome {outcome} --out tables")
+        assert read_table("tables/outcomes.csv").auc[0] > 0.7
+
+
+def test_a_model_of_several_classes(stays, hospital):
+    tier = np.array(["low", "medium", "high"])[np.digitize(stays.age, [45, 70])]
+    write_table(stays.assign(tier=tier), "tiers.csv")
+    joblib.dump(LogisticRegression(max_iter=2000).fit(stays[["smoker", "age"]], tier), "model.joblib")
+    command = "distill model.joblib tiers.csv --budget 100 --id-column mrn"
+    assert "classes" in run(f"{command} --outcome code --dry-run", 1)
+    assert "commonest class" in " ".join(run(f"{command} --outcome tier").split())
+    result = scores("predict aid-run tiers.csv")
+    assert (result["class"] == tier).mean() > 0.9 and result.high_probability[tier == "high"].mean() > 0.8
+
+
 def test_rows_of_patient_and_code(hospital):
     rng = np.random.default_rng(0)
     codes = ["0389", "V45.81", *(f"4{number}.0" for number in range(10, 22))]
     lines = pd.DataFrame({"mrn": np.repeat(range(1000, 1500), 4), "icd": rng.choice(codes, 2000)})
+    lines.loc[7, "icd"] = "B20.7"  # one patient's code, which the saved model does not name
     write_table(lines, "codes.csv")
     run("distill tests.test_cli:coded codes.csv --budget 120 --id-column mrn --code-column icd")
     (hospital / "new.csv").write_text("MRN,ICD\na,0389\nb,410.0\nb,999.9\na,v45.81\n")
@@ -345,7 +370,8 @@ def test_rows_of_patient_and_code(hospital):
     assert list(result.mrn) == ["a", "b"]
     np.testing.assert_allclose(result.risk, expit([4, -1]), atol=0.05)
     assert "0389" in run("explain aid-run new.csv --patient a")
-    run("report aid-run codes.csv -o again.html")
+    run("report aid-run codes.csv --ledger aid-run -o again.html")  # a ledger that is named must fit
+    assert "B20.7" not in (hospital / "again.html").read_text("utf-8") + run("explain aid-run")
 
 
 def test_ask_and_tell_by_mail(hospital):

@@ -80,12 +80,10 @@ def certificate_text(model: Any) -> str:
     first = certificate.iloc[0]
     unanswered = f" {first.unanswered} were never answered and count as differing." * bool(first.unanswered)
     unsampled = first.get("unsampled", 0)
-    frequent = f" The bound counts very frequent patients' {unsampled:.1%} of stays as differing." * bool(
-        unsampled
-    )
+    frequent = f" It counts the {unsampled:.1%} of stays that very frequent patients add as differing."
     note = (
         f'"Differs" is the share of decisions unlike the black box\'s.{unanswered} "At most" bounds it for '
-        f'{claim(certificate)}, with 95% confidence.{frequent} "Baseline" is that share for '
+        f'{claim(certificate)}, with 95% confidence.{frequent * bool(unsampled > 5e-4)} "Baseline" is that share for '
         f"{model.task_type_.baseline}. Agreeing with the black box is not being right about patients."
     )
     title = f"Certificate, from {first.n:,} held-out records"
