@@ -135,7 +135,7 @@ class Table:
         sample: Any = slice(None)
         if self.partitioned:  # a patient's key is a hash, so the lowest are a random sample of whole patients
             lots = np.random.default_rng(0).random(len(self)) if self.patients is None else self.patients
-            sample = np.sort(np.argsort(lots)[:20_000])
+            sample = np.sort(np.argsort(lots)[:10_000])
         rows = self.records(sample).rows if self.partitioned else _keep(self.X, self._kept)
         if isinstance(rows, np.ndarray):
             rows = pd.DataFrame(rows, columns=self.fields, copy=False)
