@@ -135,6 +135,14 @@ def test_rounding_is_no_conflict_but_a_change_is(seed):
     np.testing.assert_array_equal(mail.stored(), before)
 
 
+def test_the_confidence_in_a_label_is_not_taken_for_a_risk():
+    mail = Exchange()
+    labels = (mail.risks > 0.5).astype(int)
+    with pytest.raises(ValueError, match="confidence"):
+        mail.tell(prediction_label=labels, prediction_score=np.maximum(mail.risks, 1 - mail.risks))
+    assert mail.tell(prediction_label=labels, prediction_score=mail.risks).columns == ["prediction_score"]
+
+
 def test_one_request_with_two_scores_in_a_file():
     mail = Exchange()
     table = mail.ids.assign(risk=mail.risks)

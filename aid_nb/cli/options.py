@@ -196,7 +196,7 @@ method_options = Section(
     ("--group", "NAME=COLUMN,COLUMN: columns that are one feature, such as dummies. Repeatable.", _VALUES),
     ("--task", "The kind of output, such as binary, multilabel or multiclass. [default: auto]", _PART),
     ("--sampler", "How records are chosen, such as disagreement or random. [default: auto]", _PART),
-    ("--teacher", "What generalises the answers. [default: auto]", _PART),
+    ("--teacher", "What generalises the answers: gaussian_process, network, ... [default: auto]", _PART),
     ("--surrogate", "The form that is fitted, such as paper. [default: auto]", _PART),
     ("--random-state", "The seed. [default: 0]", WHOLE),
 )

@@ -46,7 +46,7 @@ def check_cells(cells: pd.Series) -> pd.Series:
 # %% ../../nbs/distillation/score_files.ipynb #8ec5eddc
 _SCORE = r"risks?|scores?|prob(a|ability)?|pred(iction|icted)?|p"
 _NO_SCORE = (
-    r"\b(version|model$|flag|alert|status|error|note|comment|time(stamp)?|date|at$|latency|seconds|ms|row|index|id"
+    r"\b(\w*version|model$|flag|alert|status|error|note|comment|time(stamp)?|date|at$|latency|seconds|ms|row|index|id"
     r"|threshold|cutoff|confidence|uncertainty|lower|upper|lo|hi|ci|se|sd|std|percentile|rank|weight|input|unnamed)\b"
 )
 
@@ -71,6 +71,9 @@ def find_scores(table: pd.DataFrame, fields: Sequence[str]) -> list[str]:
     rivals = [name for name in possible if len(numbers[name]) and set(numbers[name]) not in ({1}, {0, 1})]
     named = [name for name in names if re.search(rf"\b({_SCORE})\b", _words(name))]
     generic = [name for name in trusted if is_generic(name)]
+    labels = [name for name in names if re.search(r"label|class", _words(name)) and table[name].nunique() > 1]
+    if len(risks) == 1 and set(labels) - set(risks) and numbers[risks[0]].min() >= 0.5 and not in_percent:
+        raise ReplyError(f"{risks[0]!r} may be the confidence in {labels[0]!r}. If not, pass score_columns=.")
     alike = not generic and len({name in named for name in risks}) == 1
     if (len(risks) == 1 and (risks[0] in generic or risks == names)) or (
         alike and set(rivals) <= set(risks) <= set(trusted)
