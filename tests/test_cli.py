@@ -522,7 +522,7 @@ def test_a_named_number_of_subtypes_is_given_with_its_objection(hospital):
 def test_audit_spends_what_it_is_given_on_one_group(hospital):
     run(f"{DISTILL} {LOCAL} --budget 60")
     run("audit aid-run stays.csv --by sex --black-box tests.test_cli:vendor --budget 15 --group sex=Male")
-    lines = aid.Ledger("aid-run/queries.ledger").to_frame()[60:]
+    lines = aid.Ledger("aid-run/queries.ledger").to_frame().query("purpose == 'audit'")
     assert list(read_table("stays.csv").sex[lines.row]) == ["Male"] * 15
 
 
