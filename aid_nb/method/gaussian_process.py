@@ -6,17 +6,16 @@
 __all__ = ['SCALARS', 'MOST_TO_TUNE_ON', 'Kernel', 'Prior', 'Basis', 'GaussianProcess', 'descend', 'cholesky']
 
 # %% ../../nbs/method/gaussian_process.ipynb #365f810d
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from ..core.features import Feature
 from ..core.rows import Array
-from ..core.schema import Values
-from .basis import basis_of
+from ..core.schema import Schema, Values
+from .basis import LEVEL, LINE, basis_of
 from .design import dense_columns
 
 # %% ../../nbs/method/gaussian_process.ipynb #c8ead60f
@@ -58,41 +57,54 @@ class Prior:
     function: float = 1.8  # which single step or label stands out
     family_part: float = 1.5  # which families take part in interactions
     column_part: float = 1.0  # and which columns do
+    rest: float = 3.0  # how much the columns that screening passed over matter, in each part
+    rest_column: float = 1.0  # and whether one of them stands out
 
 # %% ../../nbs/method/gaussian_process.ipynb #268ee13d
 class Basis:
-    """All features' functions side by side, and the map from standard-normal parameters to their log-weights."""
+    """Some columns' functions side by side, and the map from standard-normal parameters to their log-weights.
 
-    def __init__(self, features: Sequence[Feature], prior: Prior) -> None:
-        self.features = features
-        bases = [basis_of(feature) for feature in features]
-        self._tables = [each.table.astype(np.float32) for each in bases]
-        family = np.concatenate([each.families for each in bases])
-        column = np.repeat(np.arange(len(bases)), [len(each.families) for each in bases])
+    The `detailed` columns have all their functions. The `rest` have only lines and labels, and share their weight.
+    """
+
+    def __init__(self, schema: Schema, detailed: Array, rest: Array, prior: Prior) -> None:
+        self.columns = np.append(detailed, rest).astype(int)
+        self._features = [schema.features[column] for column in self.columns]
+        bases = [basis_of(feature) for feature in self._features]
+        kept = [np.isin(each.families, (LINE, LEVEL)) | (j < len(detailed)) for j, each in enumerate(bases)]
+        self._tables = [
+            each.table[:, some].astype(np.float32) for each, some in zip(bases, kept, strict=True)
+        ]
+        family = np.concatenate([each.families[some] for each, some in zip(bases, kept, strict=True)])
+        self.owners = self.columns.repeat([some.sum() for some in kept])  # each function's column
         part, function = np.repeat([0, 1], len(family)), np.tile(np.arange(len(family)), 2)
-        family, column = family[function], column[function]
+        family, column = family[function], self.owners[function]
+        full = np.isin(column, detailed)
         blocks = [
-            prior.part * _indicators(part),
-            prior.column * _indicators(column),
-            prior.family * _indicators(family),
-            prior.column_family * _indicators(4 * column + family),
-            prior.function * _indicators(function),
-            prior.family_part * _indicators(2 * family + part),
-            prior.column_part * _indicators(2 * column + part),
+            _indicators(part, prior.part),
+            _indicators(column, np.where(full, prior.column, prior.rest_column)),
+            _indicators(family, prior.family * full),
+            _indicators(4 * column + family, prior.column_family * full),
+            _indicators(function, prior.function * full),
+            _indicators(2 * family + part, prior.family_part * full),
+            _indicators(2 * column + part, prior.column_part * full),
+            _indicators(part, prior.rest * ~full),
         ]
         self.pooling = sparse.csr_array(sparse.hstack(blocks))
-        self.log_weights = np.log(np.where(part, 0.05, 0.3) / len(np.unique(column)))
+        self.log_weights = np.log(np.where(part, 0.05, 0.3) / np.where(full, len(detailed), 3 * len(rest)))
 
     def __call__(self, values: Values) -> Array:
         """$\\phi$ at each record."""
-        columns = dense_columns(values, np.arange(len(self.features))).T
-        parts = zip(self.features, columns, self._tables, strict=True)
-        return np.hstack([feature.basis(x).astype(np.float32) @ table for feature, x, table in parts])
+        parts = zip(self._features, dense_columns(values, self.columns).T, self._tables, strict=True)
+        return np.hstack([feature.read(table, x) for feature, x, table in parts])
 
 
-def _indicators(groups: Array) -> sparse.csr_array:
-    _, positions = np.unique(groups, return_inverse=True)
-    return sparse.csr_array((np.ones(len(groups)), positions, np.arange(len(groups) + 1)))
+def _indicators(groups: Array, deviations: Array | float) -> sparse.csr_array:
+    """A parameter for each group. It adds `deviations` to the log-weights of that group's members."""
+    deviations = np.broadcast_to(deviations, groups.shape)
+    rows = np.flatnonzero(deviations)
+    names, positions = np.unique(groups[rows], return_inverse=True)
+    return sparse.csr_array((deviations[rows], (rows, positions)), shape=(len(groups), len(names)))
 
 # %% ../../nbs/method/gaussian_process.ipynb #0c3677ab
 SCALARS = np.array(
@@ -102,7 +114,7 @@ MOST_TO_TUNE_ON = 700  # each step of the search is cubic in the answers
 
 
 class GaussianProcess:
-    """A Gaussian process fitted to one target's margins, at records given as $\\phi$."""
+    """A Gaussian process fitted to (records, targets) margins, with one kernel for them all, at records given as $\\phi$."""
 
     def __init__(self, basis: Basis, rows: Array, margins: Array, steps: int) -> None:
         self._basis, self.rows = basis, rows
@@ -112,16 +124,17 @@ class GaussianProcess:
         self._condition(margins)
 
     def _tune(self, theta: Array, margins: Array, some: Array, steps: int) -> Array:
-        if np.ptp(margins[some]) == 0:
+        if not np.ptp(margins[some], axis=0).all():
             return theta
         return descend(self.loss, theta, (self.rows[some], margins[some]), steps)
 
     def _condition(self, margins: Array) -> None:
         warped = self._softness * np.arcsinh(margins / self._softness)
-        self._scale = warped.std() or 1.0
-        self._centre = warped.mean() / self._scale
+        self._scale = warped.std(axis=0) + 1e-9
+        self._centre = warped.mean(axis=0) / self._scale
         self._factor = cholesky(self.kernel(self.rows, self.rows), self.noise)
-        self._alpha = linalg.cho_solve((self._factor, True), warped / self._scale - self._centre)
+        self._y = warped / self._scale - self._centre
+        self._alpha = linalg.cho_solve((self._factor, True), self._y)
 
     def _unpack(self, theta: Array) -> tuple[Kernel, float, float]:
         amplitude, noise, softness = (SCALARS[0] * np.exp(np.clip(SCALARS[1] * theta[:3], -12, 8))).tolist()
@@ -139,10 +152,10 @@ class GaussianProcess:
         interactions = (1 + r) * decay
         factor = cholesky(1 + rows @ (rows * kernel.additive).T + interactions, noise + site_variance)
         alpha = linalg.cho_solve((factor, True), y, check_finite=False)
-        value = y @ alpha / 2 + np.log(factor.diagonal()).sum() + theta @ theta / 2
+        value = np.vdot(y, alpha) / 2 + y.shape[1] * np.log(factor.diagonal()).sum() + theta @ theta / 2
 
         half = linalg.lapack.dpotri(factor, lower=True)[0]  # only the lower triangle of the inverse
-        G = ((half + np.tril(half, -1).T - np.outer(alpha, alpha)) / 2).astype(np.float32)
+        G = ((y.shape[1] * (half + np.tril(half, -1).T) - alpha @ alpha.T) / 2).astype(np.float32)
         M = G * decay
         by_additive = np.einsum("id,id->d", G @ rows, rows)
         by_joint = 3 * (np.einsum("id,id->d", M @ rows, rows) - M.sum(axis=1) @ rows**2)
@@ -155,21 +168,51 @@ class GaussianProcess:
         softness = self._unpack(theta)[2]
         ratio = margins / softness
         warped = softness * np.arcsinh(ratio)
-        scale = warped.std()
-        y = (warped - warped.mean()) / scale
+        scale = warped.std(axis=0)
+        y = (warped - warped.mean(axis=0)) / scale
         value, gradient, alpha = self._misfit(theta, rows, y)
 
         shift = warped - margins / np.sqrt(1 + ratio**2)  # of the warped margins, per unit of log c
-        stretch = y @ shift / len(y) / scale
-        by_softness = alpha @ ((shift - shift.mean()) / scale - y * stretch) + len(y) * stretch
+        stretch = (y * shift).mean(axis=0) / scale
+        by_softness = (
+            np.vdot(alpha, (shift - shift.mean(axis=0)) / scale - y * stretch) + len(y) * stretch.sum()
+        )
         gradient[2] += SCALARS[1, 2] * (by_softness - (ratio**2 / (1 + ratio**2)).sum())
-        return value + np.log1p(ratio**2).sum() / 2 + len(y) * np.log(scale), gradient
+        return value + np.log1p(ratio**2).sum() / 2 + len(y) * np.log(scale).sum(), gradient
 
     def mean(self, rows: Array) -> Array:
         """The expected $y$ at each row, shifted so that the threshold is at zero."""
-        additive = rows @ ((self._alpha @ self.rows) * self.kernel.additive)
+        additive = rows @ (self.rows.T @ self._alpha * self.kernel.additive[:, None])
         interactions = self.kernel.interactions(self.kernel.distances(rows, self.rows))
-        return self._centre + self._alpha.sum() + additive + interactions @ self._alpha
+        return self._centre + self._alpha.sum(axis=0) + additive + interactions @ self._alpha
+
+    def held_out(self) -> Array:
+        """The margins that each answered record would be given, were its own answer left out."""
+        precision = linalg.lapack.dpotri(self._factor, lower=True)[0].diagonal()
+        return self.unwarp(self._centre + self._y - self._alpha / precision[:, None])
+
+    def evidence(self, dropped: Array) -> float:
+        """How much less likely the answers are, in nats, without the functions that `dropped` marks."""
+        if not hasattr(self, "_parts"):
+            rows = self.rows[:MOST_TO_TUNE_ON]
+            self._parts = (
+                rows,
+                1 + rows @ (rows * self.kernel.additive).T,
+                self.kernel.distances(rows, rows) ** 2,
+            )
+            self._whole = 0.0
+            self._whole = self.evidence(dropped & False)
+        rows, additive, squares = self._parts
+        lost, own = rows[:, dropped], Kernel(self.kernel.additive[dropped], self.kernel.joint[dropped], 0)
+        gap = own.distances(lost, lost) ** 2
+        r = np.sqrt(np.maximum(squares - gap, 0))
+        noise = self.noise + (lost**2 @ own.additive).mean() + self.kernel.amplitude * min(gap.mean() / 2, 1)
+        factor = cholesky(additive - lost @ (lost * own.additive).T + self.kernel.interactions(r), noise)
+        whitened = linalg.solve_triangular(factor, self._y[: len(rows)], lower=True, check_finite=False)
+        fit = (
+            len(rows) / 2 * np.log(np.square(whitened).sum(axis=0) + 1e-300) + np.log(factor.diagonal()).sum()
+        )
+        return float(fit.sum() - self._whole)
 
     def unwarp(self, mean: Array) -> Array:
         """From $y$ back to margins."""

@@ -17,12 +17,15 @@ from ..core.rows import Array
 class Candidates:
     """The terms on offer at some records: each column of `inputs`, and then each step in each column of `numbers`."""
 
-    def __init__(self, inputs: Array, numbers: Array) -> None:
+    def __init__(self, inputs: Array, numbers: Array, input_owners: Array, number_owners: Array) -> None:
         self.inputs, self._numbers = inputs, np.nan_to_num(numbers, nan=-np.inf, neginf=-np.inf)
         self._order = np.argsort(-self._numbers.T, axis=1)
         ranked = np.take_along_axis(self._numbers.T, self._order, axis=1)
         self.step_columns, ranks = np.nonzero((ranked[:, :-1] > ranked[:, 1:]) & (ranked[:, 1:] > -np.inf))
         self.above, self.below = ranked[self.step_columns, ranks], ranked[self.step_columns, ranks + 1]
+        self.owners = np.append(input_owners, number_owners[self.step_columns]).astype(
+            int
+        )  # each term's column
         self._places = self.step_columns * len(inputs) + ranks
 
     def step_sums(self, by_record: Array) -> Array:
@@ -45,6 +48,7 @@ class SparseFit:
     terms: list[int]
     coefficients: Array  # the intercept comes first
     goal: Array  # what the sum stands for at each record: the answers, or their totals of points
+    residual: Array  # after the terms that beat chance
     exact: bool
 
 
@@ -63,7 +67,7 @@ def select_terms(
     n, (_, level) = len(y), np.unique(y, return_inverse=True)
     sizes = np.append(weights**2 @ candidates.inputs**2, candidates.step_sums(weights**2) * steps)
     groups = np.eye(level.max() + 1)[level] if free_link else y[:, None]
-    left, room, terms, errors = groups * weights[:, None], sizes.copy(), [], []
+    left, room, terms, residuals = groups * weights[:, None], sizes.copy(), [], []
     bias = np.where(
         np.arange(len(sizes)) < candidates.inputs.shape[1], 1, 0.999
     )  # a tie goes to the line or label
@@ -81,27 +85,30 @@ def select_terms(
                 left.T @ left + 1e-10 * np.eye(left.shape[1]), rise := (y - y.mean()) @ groups
             )
             g *= n * y.var() / (g @ rise)
-        residual = left @ g
-        errors.append(residual @ residual + 1e-300)
-        exact = errors[-1] <= tolerance**2 * (n - len(terms))
-        chance = 2 * np.log(len(sizes)) / max(n - len(terms), 1)
-        stalled = len(terms) >= PATIENCE and np.log(errors[-1 - PATIENCE] / errors[-1]) < PATIENCE * chance
+        residuals.append(residual := left @ g)
+        error, chance = residual @ residual + 1e-300, 2 * np.log(len(sizes)) / max(n - len(terms), 1)
+        exact, earlier = error <= tolerance**2 * (n - len(terms)), residuals[-1 - PATIENCE :][0]
+        stalled = len(terms) >= PATIENCE and np.log(earlier @ earlier / error) < PATIENCE * chance
         gains = (
             bias
             * candidates.products(weights * residual) ** 2
             / np.where((room > 1e-9 * sizes) & (sizes > 0), room, np.inf)
         )
         if exact or len(terms) >= most or (steps and stalled) or not gains.any():
-            return _pruned(candidates, terms, groups @ g, weights, tolerance if exact else None)
+            break
         terms.append(int(gains.argmax()))
         term = weights * candidates.term(terms[-1])
+    if exact:
+        return _pruned(candidates, terms, groups @ g, weights, tolerance)
+    penalised = n * np.log(np.square(residuals).sum(axis=1) + 1e-300) + 3 * np.log(len(sizes)) * np.arange(
+        len(residuals)
+    )
+    return SparseFit(terms, np.empty(0), y, residuals[penalised.argmin()], exact=False)
 
 # %% ../../nbs/method/sparse_fit.ipynb #aa32e07e
 def _pruned(
-    candidates: Candidates, terms: list[int], goal: Array, weights: Array, tolerance: float | None
+    candidates: Candidates, terms: list[int], goal: Array, weights: Array, tolerance: float
 ) -> SparseFit:
-    if tolerance is None:
-        return SparseFit(terms, np.empty(0), goal, False)
     matrix = np.column_stack([np.ones(len(goal)), *map(candidates.term, terms)]) * weights[:, None]
     inverse, kept = np.linalg.pinv(matrix), np.arange(len(terms) + 1)
     coefficients, covariance = inverse @ (goal * weights), inverse @ inverse.T
@@ -115,7 +122,9 @@ def _pruned(
         covariance -= np.outer(column, column) / column[weakest]
         kept = kept[kept != weakest]
     terms = [terms[position - 1] for position in kept[1:]]
-    return SparseFit(terms, coefficients[kept], goal, _is_short(candidates, terms, goal[weights > 0]))
+    return SparseFit(
+        terms, coefficients[kept], goal, 0 * goal, _is_short(candidates, terms, goal[weights > 0])
+    )
 
 
 def _is_short(candidates: Candidates, terms: list[int], goal: Array) -> bool:
