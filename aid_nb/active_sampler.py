@@ -142,15 +142,14 @@ class VarianceSampler:
         prediction = posterior.predict(candidates[seen])
         weights = stakes(prediction, posterior.data)
         doubt = (weights * prediction.variance).sum(axis=1)
-        if prediction.covariance is None or n > SHORTLIST / 2:
+        if prediction.covariances is None or n > SHORTLIST / 2:
             return seen[draw(doubt, n, rng)]
         shortlist = draw(doubt, SHORTLIST, rng)
         chance = np.minimum(1, doubt[shortlist] / doubt.sum() * SHORTLIST)
-        covariances = np.array(
-            [prediction.covariance(shortlist, target) for target in range(weights.shape[1])]
-        )
+        groups, covariances = zip(*prediction.covariances(shortlist), strict=True)  # targets may share one
+        summed = np.array([weights[shortlist][:, each].sum(axis=1) / chance for each in groups], np.float32)
         picks = reduce_variance(
-            covariances, (weights[shortlist].T / chance).astype(np.float32), prediction.noise, n
+            np.array(covariances), summed, prediction.noise[[each[0] for each in groups]], n
         )
         return seen[shortlist[picks]]
 

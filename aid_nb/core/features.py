@@ -139,6 +139,20 @@ class Feature:
         """Marks *other* and *missing* on the grid where too few patients had them."""
         return (np.arange(self.size) >= len(self.knots)) & (self.shares == 0)
 
+    @property
+    def grid(self) -> Array:
+        """The grid points as encoded values."""
+        return np.append(np.arange(self.size - 1) if self.kind == "category" else self.knots, np.nan)
+
+    def with_knots(self, more: Array) -> Self:
+        """The same feature on a finer or a longer grid. No patient is counted again: a new knot has a token share."""
+        if not len(more := np.setdiff1d(more, self.knots)):
+            return self
+        knots = np.union1d(self.knots, more)
+        shares = np.full(len(knots) + 1, 1e-9)
+        shares[np.append(knots.searchsorted(self.knots), -1)] = self.shares
+        return replace(self, knots=knots, shares=shares / shares.sum())
+
     def labels(self) -> list[Any]:
         """The grid points in the user's terms."""
         if self.kind == "category":

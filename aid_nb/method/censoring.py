@@ -42,25 +42,26 @@ STAGES = 4
 
 
 class CensoredGaussianProcess(GaussianProcess):
-    """A Gaussian process for answers of which some, or all, are only bounds."""
+    """A Gaussian process for one target's answers, of which some, or all, are only bounds."""
 
     def __init__(self, basis: Basis, rows: Array, bounds: Array, sides: Array, steps: int) -> None:
-        self._sides, self._centre, self._scale = sides, 0.0, 2 * bounds.std() or 1.0
+        self._sides, self._centre, self._scale = sides[:, 0], 0.0, 2 * bounds.std() or 1.0
         super().__init__(basis, rows, bounds / self._scale, steps)
 
     def _tune(self, theta: Array, margins: Array, some: Array, steps: int) -> Array:
-        rows, sites = self.rows[some], Sites(margins[some], self._sides[some])
+        rows, sites = self.rows[some], Sites(margins[some, 0], self._sides[some])
         for _ in range(STAGES):
             kernel, noise, _ = self._unpack(theta)
             sites.propagate(kernel(rows, rows), noise, sweeps=4)
-            theta = descend(self._misfit, theta, (rows, sites.y, sites.variance), steps // STAGES)
+            theta = descend(self._misfit, theta, (rows, sites.y[:, None], sites.variance), steps // STAGES)
         return theta
 
     def _condition(self, margins: Array) -> None:
-        covariance, sites = self.kernel(self.rows, self.rows), Sites(margins, self._sides)
+        covariance, sites = self.kernel(self.rows, self.rows), Sites(margins[:, 0], self._sides)
         sites.propagate(covariance, self.noise, sweeps=8)
         self._factor = cholesky(covariance, self.noise + sites.variance)
-        self._alpha = linalg.cho_solve((self._factor, True), sites.y)
+        self._y, self._site_variance = sites.y[:, None], sites.variance
+        self._alpha = linalg.cho_solve((self._factor, True), self._y)
         if not margins.any():
             left = np.median(self.variance(self.rows))
             self._scale = 1.7 / np.sqrt(max(left, 0) + self.noise)  # Φ(u) ≈ σ(1.7 u)

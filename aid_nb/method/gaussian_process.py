@@ -68,7 +68,7 @@ class Basis:
     """
 
     def __init__(self, schema: Schema, detailed: Array, rest: Array, prior: Prior) -> None:
-        self.columns = np.append(detailed, rest).astype(int)
+        self.detailed, self.columns = detailed, np.append(detailed, rest).astype(int)
         self._features = [schema.features[column] for column in self.columns]
         bases = [basis_of(feature) for feature in self._features]
         kept = [np.isin(each.families, (LINE, LEVEL)) | (j < len(detailed)) for j, each in enumerate(bases)]
@@ -118,13 +118,14 @@ class GaussianProcess:
 
     def __init__(self, basis: Basis, rows: Array, margins: Array, steps: int) -> None:
         self._basis, self.rows = basis, rows
-        some = np.linspace(0, len(rows) - 1, min(len(rows), MOST_TO_TUNE_ON)).astype(int)
+        self._site_variance = np.zeros(len(rows))
+        self._some = some = np.linspace(0, len(rows) - 1, min(len(rows), MOST_TO_TUNE_ON)).astype(int)
         theta = self._tune(np.zeros(3 + basis.pooling.shape[1]), margins, some, steps)
         self.kernel, self.noise, self._softness = self._unpack(theta)
         self._condition(margins)
 
     def _tune(self, theta: Array, margins: Array, some: Array, steps: int) -> Array:
-        if not np.ptp(margins[some], axis=0).all():
+        if not steps or not np.ptp(margins[some], axis=0).all():
             return theta
         return descend(self.loss, theta, (self.rows[some], margins[some]), steps)
 
@@ -186,48 +187,51 @@ class GaussianProcess:
         interactions = self.kernel.interactions(self.kernel.distances(rows, self.rows))
         return self._centre + self._alpha.sum(axis=0) + additive + interactions @ self._alpha
 
-    def held_out(self) -> Array:
-        """The margins that each answered record would be given, were its own answer left out."""
-        precision = linalg.lapack.dpotri(self._factor, lower=True)[0].diagonal()
-        return self.unwarp(self._centre + self._y - self._alpha / precision[:, None])
+    def evidence(self, groups: list[Array]) -> Array:
+        """For each group of functions, how much less likely the answers are without it, in nats."""
+        rows, y = self.rows[self._some], self._y[self._some]
+        additive, squares = 1 + rows @ (rows * self.kernel.additive).T, self.kernel.distances(rows, rows) ** 2
 
-    def evidence(self, dropped: Array) -> float:
-        """How much less likely the answers are, in nats, without the functions that `dropped` marks."""
-        if not hasattr(self, "_parts"):
-            rows = self.rows[:MOST_TO_TUNE_ON]
-            self._parts = (
-                rows,
-                1 + rows @ (rows * self.kernel.additive).T,
-                self.kernel.distances(rows, rows) ** 2,
+        def misfit(dropped: Array) -> float:
+            lost, own = rows[:, dropped], Kernel(self.kernel.additive[dropped], self.kernel.joint[dropped], 0)
+            gap = own.distances(lost, lost) ** 2
+            kept = (
+                additive
+                - lost @ (lost * own.additive).T
+                + self.kernel.interactions(np.sqrt((squares - gap).clip(0)))
             )
-            self._whole = 0.0
-            self._whole = self.evidence(dropped & False)
-        rows, additive, squares = self._parts
-        lost, own = rows[:, dropped], Kernel(self.kernel.additive[dropped], self.kernel.joint[dropped], 0)
-        gap = own.distances(lost, lost) ** 2
-        r = np.sqrt(np.maximum(squares - gap, 0))
-        noise = self.noise + (lost**2 @ own.additive).mean() + self.kernel.amplitude * min(gap.mean() / 2, 1)
-        factor = cholesky(additive - lost @ (lost * own.additive).T + self.kernel.interactions(r), noise)
-        whitened = linalg.solve_triangular(factor, self._y[: len(rows)], lower=True, check_finite=False)
-        fit = (
-            len(rows) / 2 * np.log(np.square(whitened).sum(axis=0) + 1e-300) + np.log(factor.diagonal()).sum()
-        )
-        return float(fit.sum() - self._whole)
+            # What the group explained becomes noise, and the overall scale is fitted again.
+            noise = (
+                self.noise + (lost**2 @ own.additive).mean() + self.kernel.amplitude * min(gap.mean() / 2, 1)
+            )
+            factor = cholesky(kept, noise + self._site_variance[self._some])
+            whitened = linalg.solve_triangular(factor, y, lower=True, check_finite=False)
+            return (
+                len(y) / 2 * np.log(np.square(whitened).sum(axis=0) + 1e-300)
+                + np.log(factor.diagonal()).sum()
+            ).sum()
+
+        return np.array([misfit(group) for group in groups]) - misfit(np.zeros(rows.shape[1], bool))
 
     def unwarp(self, mean: Array) -> Array:
         """From $y$ back to margins."""
         return self._softness * np.sinh(np.clip(mean * self._scale / self._softness, -12, 12))
 
-    def explained(self, rows: Array) -> Array:
+    def _explained(self, rows: Array) -> Array:
         """$A$ such that the covariance left after the answers is $k(x, x') - A A^\\top$."""
         covariances = self.kernel(rows, self.rows).T
         return linalg.solve_triangular(
             self._factor.astype(np.float32), covariances, lower=True, check_finite=False
         ).T
 
+    def covariance(self, rows: Array) -> Array:
+        """What is left of the covariance among `rows` after the answers."""
+        A = self._explained(rows)
+        return self.kernel(rows, rows) - A @ A.T
+
     def variance(self, rows: Array) -> Array:
         """What is left of the variance at each row after the answers."""
-        return self.kernel.diagonal(rows) - (self.explained(rows) ** 2).sum(axis=1)
+        return self.kernel.diagonal(rows) - (self._explained(rows) ** 2).sum(axis=1)
 
 
 def descend(

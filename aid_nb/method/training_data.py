@@ -6,9 +6,9 @@
 __all__ = ['DECISION_MARGIN', 'FAR_MARGIN', 'CLEARANCE', 'LIMITS', 'TrainingData', 'check_limits']
 
 # %% ../../nbs/method/training_data.ipynb #fee1ff97
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -75,6 +75,25 @@ class TrainingData:
     def learnable(self) -> bool:
         """Whether there is anything to generalise: some column varies, and so do the answers."""
         return len(varying_columns(self.schema)) > 0 and bool(np.ptp(self.margins, axis=0).any())
+
+    def select(self, rows: Any = slice(None), targets: Any = slice(None), **changes: Any) -> Self:
+        """Some of the answers, read as they are in the whole."""
+        answers = {
+            "probabilities": self.probabilities[rows][:, targets],
+            "thresholds": self.thresholds[targets],
+        }
+        part = replace(self, asked=self.asked[rows], **answers, **changes)
+        vars(part).update(
+            margins=self.margins[rows][:, targets],
+            sides=self.sides[rows][:, targets],
+            decided=self.decided[targets],
+        )
+        return part
+
+    def at_most(self, n: int) -> Self:
+        """No more than `n` of the answers, evenly spread."""
+        total = len(self.probabilities)
+        return self if total <= n else self.select(np.linspace(0, total - 1, n).astype(int))
 
     @cached_property
     def decided(self) -> Array:
