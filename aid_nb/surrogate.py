@@ -106,8 +106,8 @@ class Effects:
         phi, sums = contribute(stored, self._stacked, totals := absent[:, 1:].copy())
         return phi, self.intercept + sums + absent[:, 0] + (absent[:, 1:] * totals) @ half
 
-    def scores(self, design: Any) -> Array:  # TEMP
-        return self.evaluate(Cells(design.features, design.values, range(len(self.columns))))[1]
+    def scores(self, schema: Schema, values: Values) -> Array:
+        return self.evaluate(Cells(self.features(schema), values, self.columns))[1]
 
     def contributions(self, schema: Schema, values: Values) -> Array:
         """(records, columns) of φ."""

@@ -14,7 +14,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..core.features import Feature
 from ..core.rows import Array
 from ..core.schema import Schema, Values
 
@@ -23,17 +22,13 @@ FORMS: dict[str, type["Form"]] = {}  # by the name that a saved model holds; a s
 MOST_PAIRED = 30  # pairs are estimated among this many features, the most important
 
 
-def _grid(feature: Feature) -> Array:
-    return np.append(np.arange(feature.size - 1) if feature.kind == "category" else feature.knots, np.nan)
-
-
 def _draws(schema: Schema, n: int, seed: int = 0) -> Array:
     """Records whose columns are independent, each spread evenly over its grid's shares."""
     rng, quantiles = np.random.default_rng(seed), (np.arange(n) + 0.5) / n
     points = (
         rng.permutation(np.cumsum(each.shares[:-1]).searchsorted(quantiles)) for each in schema.features
     )
-    return np.column_stack([_grid(each)[drawn] for each, drawn in zip(schema.features, points, strict=True)])
+    return np.column_stack([each.grid[drawn] for each, drawn in zip(schema.features, points, strict=True)])
 
 # %% ../../nbs/method/forms.ipynb #6bb21430
 class Form(ABC):
@@ -86,7 +81,7 @@ class Form(ABC):
         return sizes / sizes.sum(axis=1, keepdims=True)
 
     def _mean_scores(self, schema: Schema, target: int, column: int, draws: Array) -> Array:
-        grid = _grid(schema.features[column])
+        grid = schema.features[column].grid
         rows = np.tile(draws, (len(grid), 1))
         rows[:, column] = grid.repeat(len(draws))
         means = self.scores(schema, rows)[:, target].reshape(len(grid), -1).mean(axis=1)
@@ -99,7 +94,7 @@ class Form(ABC):
     def pair_effect(self, schema: Schema, target: int, first: int, second: int) -> Array:
         """A pair effect on the two columns' grids."""
         draws, chosen = _draws(schema, 50), np.arange(len(schema.features)) == first
-        fixed = (np.where(chosen, value, draws) for value in _grid(schema.features[first]))
+        fixed = (np.where(chosen, value, draws) for value in schema.features[first].grid)
         table = np.array([self._mean_scores(schema, target, second, rows) for rows in fixed])
         return table - schema.features[first].shares @ table
 
