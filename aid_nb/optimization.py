@@ -21,14 +21,14 @@ from sklearn.utils.extmath import randomized_svd
 from .core.encoding import InputEncoder
 from .core.rows import Array, one_blas_thread
 from .core.schema import Schema, Values
-from .method.basis import varying_columns
 from .method.forms import Form
 from .method.posteriors import Posterior
-from .method.projection import RANK, SoftLabels, project
+from .method.projection import RANK, K, SoftLabels, project
 from .method.registry import look_up
 from .method.selection import choose_columns
+from .method.simplicity import Judge
 from .method.training_data import TrainingData
-from .surrogate import PairwiseForm, PaperForm
+from .surrogate import Effects, PairwiseForm, PaperForm
 
 # %% ../nbs/02_optimization.ipynb #c0d56df9
 class Fitter(Protocol):
@@ -110,7 +110,7 @@ class PaperFitter:
             gated = form.gated(data.schema, data.asked)[0]
             terms = [sparse.csr_array(gated * weights) @ by_column for weights in form.alpha]
             if alternation < self.alternations:
-                size = data.rationale_size or m
+                size = 20 if data.rationale_size == "auto" else int(data.rationale_size or m)
                 rationales = read & np.array(
                     [top_of_proxy(each, q, size) for each, q in zip(terms, log_odds.T, strict=True)]
                 )
@@ -139,10 +139,20 @@ def practice_rows(pool: Values, rng: np.random.Generator) -> Values:
     return sparse.csr_array(rows) if sparse.issparse(pool) else rows
 
 
-def label_pool(posterior: Posterior, rng: np.random.Generator) -> tuple[Values, Array]:
-    """Those records, and the teacher's margins at them."""
-    rows = practice_rows(posterior.data.pool, rng)
-    return rows, posterior.margins(rows)
+def label_pool(posterior: Posterior, columns: Array, rng: np.random.Generator) -> tuple[Values, Array]:
+    """Those records, in the `columns` that the teacher reads, and its margins at them."""
+    pool = posterior.data.pool
+    rows = practice_rows(pool[:, columns], rng)
+    if sparse.issparse(rows):
+        whole = sparse.csr_array(
+            (rows.data, columns[rows.indices], rows.indptr), (rows.shape[0], pool.shape[1])
+        )
+    else:
+        whole = np.zeros(
+            (len(rows), pool.shape[1]), order="F"
+        )  # a column that is never touched takes no memory
+        whole[:, columns] = rows
+    return rows, posterior.margins(whole)
 
 # %% ../nbs/02_optimization.ipynb #89130383
 LABELLED_ROWS = 25_000
@@ -169,26 +179,84 @@ class PairwiseFitter:
     rank: int = RANK
     sharpness: float = 20.0
     pull: float = 0.02
-    label: Callable[[Posterior, np.random.Generator], tuple[Values, Array]] = label_pool
-    select: Callable[[Schema, SoftLabels, int | None, int], Array] = choose_columns
+    cubic: int = 8
+    label: Callable[[Posterior, Array, np.random.Generator], tuple[Values, Array]] = label_pool
+    select: Callable[[Schema, SoftLabels, Array, int, int], Array] = choose_columns
 
     @one_blas_thread()
     def fit(self, posterior: Posterior) -> PairwiseForm:
         data, rng = posterior.data, np.random.default_rng(posterior.data.seed)
-        rows, margins = self.label(posterior, rng) if data.learnable else (data.asked, data.margins)
-        effects, n_varying = [], len(varying_columns(data.schema))
-        for targets in data.task.fitted_together(margins.shape[1]):
-            values, kept, weights = thin(rows, data.task.leads(margins[:, targets]), rng)
-            labels = SoftLabels.of(
-                data.task, values, weights, margins[kept][:, targets], data.offsets[targets], self.sharpness
-            )
-            size = data.rationale_size if np.ptp(data.margins[:, targets], axis=0).any() else 0
-            columns = self.select(data.schema, labels, size, data.seed)
-            # With columns left out, or among rare codes, the form cannot match everywhere and decisions come first.
-            if len(columns) == n_varying and not sparse.issparse(rows):
-                labels = replace(labels, pull=self.pull)
-            effects += project(data.schema, columns, labels, self.steps, data.seed, self.rank)
+        groups = data.task.fitted_together(len(data.thresholds))
+        limit = (
+            data.rationale_size
+            if isinstance(data.rationale_size, int | np.integer)
+            else len(data.schema.features)
+        )
+        known = [_known_effects(posterior, targets, limit) for targets in groups]
+        if all(known):
+            return PairwiseForm([each for group in known for each in group])
+        read = np.unique(np.concatenate([posterior.columns(target) for target in np.concatenate(groups)]))
+        schema = replace(data.schema, features=[data.schema.features[column] for column in read])
+        (rows, margins), errors = self.label(posterior, read, rng), posterior.errors(data.pool[:2000])
+        effects = []
+        for targets, group in zip(groups, known, strict=True):
+            if not group:
+                values, kept, weights = thin(rows, data.task.leads(margins[:, targets]), rng)
+                labels = SoftLabels.of(
+                    data.task,
+                    values,
+                    weights,
+                    margins[kept][:, targets],
+                    data.offsets[targets],
+                    self.sharpness,
+                )
+                columns = read.searchsorted(
+                    np.unique(np.concatenate([posterior.columns(target) for target in targets]))
+                )
+                if len(columns) > limit:
+                    labels = replace(labels, whole=False)
+                    columns = self.select(schema, labels, columns, limit, data.seed)
+                elif not sparse.issparse(rows):  # among rare codes too, the form cannot match everywhere
+                    labels = replace(labels, pull=self.pull)
+                judge = Judge(schema, labels, errors[targets].mean())
+                group = self._simplest(judge, columns, data.seed)
+                group = judge.trimmed(group) if data.rationale_size == "auto" else group
+                group = [replace(each, columns=read[each.columns]) for each in group]
+            effects += group
         return PairwiseForm(effects)
+
+    def _simplest(self, judge: Judge, columns: Array, seed: int) -> list[Effects]:
+        """Main effects; then pairs, and then triples, for as long as the teacher is noticeably better."""
+        best = project(judge.schema, columns, judge.labels, self.steps // 4, seed, rank=0)
+        for times, cubic in enumerate([0, self.cubic][: bool(self.rank) * (1 + bool(self.cubic))], start=1):
+            if not judge.is_worse(errors := judge.errors(best), judge.errors(), times * times):
+                break
+            richer = project(judge.schema, columns, judge.labels, self.steps, seed, self.rank, cubic)
+            if K("v", 0):
+                print(
+                    "   ",
+                    cubic,
+                    (100 * np.array([judge.errors(), errors, judge.errors(richer)])).round(2).tolist(),
+                )
+            best = richer if judge.is_worse(errors, judge.errors(richer), times) else best
+        return best
+
+# %% ../nbs/02_optimization.ipynb #1e430401
+def _known_effects(posterior: Posterior, targets: Array, limit: int) -> list[Effects]:
+    """The effects of targets that share a rationale, if they are constant or the teacher knows them exactly."""
+    data, empty = posterior.data, np.empty(0, int)
+    if not data.select(targets=targets).learnable:
+        return [
+            Effects(empty, score, [], [], np.empty(0))
+            for score in (data.margins.mean(axis=0) + data.offsets)[targets]
+        ]
+    known = [each for target in targets if (each := posterior.effects(target))]
+    columns = np.unique(np.concatenate([empty, *(each.columns for each in known)]))
+    return (
+        [each.including(data.schema, columns) for each in known]
+        if len(known) == len(targets) and len(columns) <= limit
+        else []
+    )
 
 # %% ../nbs/02_optimization.ipynb #d0338aa5
 FITTERS: dict[str, Fitter] = {"auto": PairwiseFitter(), "paper": PaperFitter()}

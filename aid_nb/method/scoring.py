@@ -16,33 +16,43 @@ from ..core.rows import Array
 # %% ../../nbs/method/scoring.ipynb #14ac9bd5
 @njit(nogil=True, fastmath={"reassoc", "contract"})
 def contribute(
-    cells: tuple[Array, Array, Array], tables: tuple[Array, Array, Array, Array], totals: Array
+    cells: tuple[Array, Array, Array], tables: tuple[Array, ...], totals: Array
 ) -> tuple[Array, Array]:
-    """φ for each cell, and its sum for each record. Each record's factors are added to its row of `totals`."""
+    """φ for each cell, and its sum for each record. A record's factors, then squares, are added to its `totals`."""
     starts, features, positions = cells
-    grid_starts, mains, factors, halves = tables  # stacked, and ending in a spare row
-    phi, sums, total = np.empty(len(positions)), np.zeros(len(totals)), np.empty(len(halves))
+    grid_starts, mains, factors, halves, sixths = tables  # stacked, and ending in a spare row
+    rank, cubic = len(halves), len(sixths)
+    phi, sums, T, Q = np.empty(len(positions)), np.zeros(len(totals)), np.empty(rank), np.empty(cubic)
     one = np.uint64(1)  # an unsigned index is not checked for wrapping around
     for i in range(len(totals)):
-        for r in range(len(halves)):
-            total[r] = totals[i, r]
+        for r in range(rank):
+            T[r] = totals[i, r]
+        for r in range(cubic):
+            Q[r] = totals[i, rank + r]
         for c in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             a, u = np.uint64(grid_starts[features[c]] + int(positions[c])), positions[c] - int(positions[c])
-            for r in range(len(halves)):
-                total[r] += factors[a, r]
+            for r in range(rank):
+                T[r] += factors[a, r]
             if u > 0:
-                for r in range(len(halves)):
-                    total[r] += u * (factors[a + one, r] - factors[a, r])
+                for r in range(rank):
+                    T[r] += u * (factors[a + one, r] - factors[a, r])
+            for r in range(cubic):
+                Q[r] += (factors[a, r] + u * (factors[a + one, r] - factors[a, r])) ** 2
         for c in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             a, u = np.uint64(grid_starts[features[c]] + int(positions[c])), positions[c] - int(positions[c])
             value = mains[a] + u * (mains[a + one] - mains[a])
-            for r in range(len(halves)):
+            for r in range(rank):
                 t = factors[a, r] + u * (factors[a + one, r] - factors[a, r])
-                value += halves[r] * t * (total[r] - t)
+                value += halves[r] * t * (T[r] - t)
+            for r in range(cubic):
+                t = factors[a, r] + u * (factors[a + one, r] - factors[a, r])
+                value += sixths[r] * t * ((T[r] - t) ** 2 - Q[r] + t * t)
             phi[c] = value
             sums[i] += value
-        for r in range(len(halves)):
-            totals[i, r] = total[r]
+        for r in range(rank):
+            totals[i, r] = T[r]
+        for r in range(cubic):
+            totals[i, rank + r] = Q[r]
     return phi, sums
 
 

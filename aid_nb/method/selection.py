@@ -13,7 +13,6 @@ from scipy.special import expit, logit
 from ..core.newton import cross_entropy, newton_step
 from ..core.rows import Array
 from ..core.schema import Schema, Values
-from .basis import varying_columns
 from .design import dense_columns
 from .projection import SoftLabels, project
 from ..surrogate import Effects
@@ -107,11 +106,8 @@ NEGLIGIBLE = 1e-5  # a column that would add less than this share of the loss sa
 MOST_COMMON = 150  # with more common columns than this, the draft's weakest are dropped unexamined
 
 
-def choose_columns(schema: Schema, soft: SoftLabels, size: int | None, seed: int) -> Array:
-    """The global rationale: at most `size` columns, and never a constant one."""
-    columns = varying_columns(schema)
-    if size is None or size == 0 or len(columns) <= size:
-        return columns[:size]
+def choose_columns(schema: Schema, soft: SoftLabels, columns: Array, size: int, seed: int) -> Array:
+    """The global rationale: at most `size` of the `columns`."""
     features = [schema.features[column] for column in columns]
     is_rare = np.array(
         [np.array_equal(each.knots, [0, 1]) and each.shares[0] > 1 - RARE for each in features]

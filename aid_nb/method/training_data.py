@@ -57,7 +57,7 @@ class TrainingData:
     task: Task = TASKS["multilabel"]
     multiclass: bool = False  # TEMP
     thresholds: Array
-    rationale_size: int | None = 20
+    rationale_size: int | str | None = "auto"
     surrogate: Any = "auto"  # for a sampler that fits the form itself
     seed: int = 0
     device: str = "cpu"
