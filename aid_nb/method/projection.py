@@ -194,7 +194,7 @@ def _as_effects(
             unstack(features, main),
             unstack(features, factors),
             2 * half,
-            6 * sixth,
+            6 * sixth[None][: len(sixth)],
         )
         for intercept, main, half, sixth in zip(
             intercepts + means.sum(axis=0), mains.T, halves.T, sixths.T, strict=True

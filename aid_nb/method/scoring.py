@@ -18,17 +18,20 @@ from ..core.rows import Array
 def contribute(
     cells: tuple[Array, Array, Array], tables: tuple[Array, ...], totals: Array
 ) -> tuple[Array, Array]:
-    """φ for each cell, and its sum for each record. A record's factors, then squares, are added to its `totals`."""
+    """φ for each cell, and its sum for each record. Each record's factors are added to its row of `totals`."""
     starts, features, positions = cells
-    grid_starts, mains, factors, halves, sixths = tables  # stacked, and ending in a spare row
-    rank, cubic = len(halves), len(sixths)
-    phi, sums, T, Q = np.empty(len(positions)), np.zeros(len(totals)), np.empty(rank), np.empty(cubic)
+    grid_starts, mains, factors, halves, higher = (
+        tables  # stacked, and ending in a spare row; each s over its k
+    )
+    rank, (orders, leading) = len(halves), higher.shape
+    phi, sums = np.empty(len(positions)), np.zeros(len(totals))
+    T, e, t, others = np.empty(rank), np.empty((orders + 1, leading)), np.empty(leading), np.empty(leading)
     one = np.uint64(1)  # an unsigned index is not checked for wrapping around
     for i in range(len(totals)):
         for r in range(rank):
             T[r] = totals[i, r]
-        for r in range(cubic):
-            Q[r] = totals[i, rank + r]
+        if orders:
+            e[:] = 0
         for c in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             a, u = np.uint64(grid_starts[features[c]] + int(positions[c])), positions[c] - int(positions[c])
             for r in range(rank):
@@ -36,23 +39,32 @@ def contribute(
             if u > 0:
                 for r in range(rank):
                     T[r] += u * (factors[a + one, r] - factors[a, r])
-            for r in range(cubic):
-                Q[r] += (factors[a, r] + u * (factors[a + one, r] - factors[a, r])) ** 2
+            if orders:
+                for r in range(leading):
+                    t[r] = factors[a, r] + u * (factors[a + one, r] - factors[a, r])
+                for k in range(orders, 0, -1):
+                    for r in range(leading):
+                        e[k, r] += t[r] * e[k - 1, r]
+                for r in range(leading):
+                    e[0, r] += t[r]
         for c in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             a, u = np.uint64(grid_starts[features[c]] + int(positions[c])), positions[c] - int(positions[c])
             value = mains[a] + u * (mains[a + one] - mains[a])
             for r in range(rank):
-                t = factors[a, r] + u * (factors[a + one, r] - factors[a, r])
-                value += halves[r] * t * (T[r] - t)
-            for r in range(cubic):
-                t = factors[a, r] + u * (factors[a + one, r] - factors[a, r])
-                value += sixths[r] * t * ((T[r] - t) ** 2 - Q[r] + t * t)
+                own = factors[a, r] + u * (factors[a + one, r] - factors[a, r])
+                value += halves[r] * own * (T[r] - own)
+            if orders:
+                for r in range(leading):
+                    t[r] = factors[a, r] + u * (factors[a + one, r] - factors[a, r])
+                    others[r] = e[0, r] - t[r]
+                for k in range(orders):
+                    for r in range(leading):
+                        others[r] = e[k + 1, r] - t[r] * others[r]
+                        value += higher[k, r] * t[r] * others[r]
             phi[c] = value
             sums[i] += value
         for r in range(rank):
             totals[i, r] = T[r]
-        for r in range(cubic):
-            totals[i, rank + r] = Q[r]
     return phi, sums
 
 

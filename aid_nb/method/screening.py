@@ -20,6 +20,7 @@ from ..core.schema import Schema
 from .basis import varying_columns
 from .design import dense_columns
 from .sparse_fit import Candidates, select_terms
+from .splits import Split
 from .training_data import TrainingData
 
 # %% ../../nbs/method/screening.ipynb #819178dc
@@ -77,6 +78,20 @@ class Screen:
         self.pooled = (
             x == [len(each.levels) if each.kind == "category" else np.nan for each in features]
         ).any(axis=1)
+
+    @cached_property
+    def tests(self) -> tuple[list[Split], Array]:
+        """Every way in which a tree could read a column, and the (records, tests) numbers that it would compare."""
+        tests = []
+        for column, feature in self.features.items():
+            if feature.kind == "category":
+                tests += [Split(column, label=label) for label in feature.grid[feature.shares > 0]]
+            else:
+                tests += [
+                    Split(column, missing=side) for side in (-np.inf, np.inf)[: 1 + (feature.shares[-1] > 0)]
+                ]
+        x = dict(zip(self.features, dense_columns(self.data.asked, self.columns).T, strict=True))
+        return tests, np.column_stack([test.number(x[test.column]) for test in tests])
 
     @cached_property
     def _span(self) -> Array:

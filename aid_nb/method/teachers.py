@@ -18,7 +18,7 @@ from ..core.rows import Array, in_chunks
 from ..core.schema import Values
 from .basis import basis_of, varying_columns
 from .censoring import CensoredGaussianProcess
-from .exact import ExactPosterior, ShortSum, find_sum, refined
+from .exact import ExactPosterior, recover, refined
 from .gaussian_process import Basis, GaussianProcess, Prior
 from .posteriors import CommitteePosterior, Mixture, Part, Posterior, Prediction, Teacher
 from .registry import look_up
@@ -162,28 +162,22 @@ class AutoTeacher:
     """The default."""
 
     def fit(self, data: TrainingData, draft: bool = False) -> Posterior:
-        sums: dict[int, ShortSum] = {}
-        screen = Screen(data) if data.learnable else None
-        for target in range(len(data.thresholds) if screen else 0):
-            if screen and (found := find_sum(screen, target)):
-                sums[target] = found
-            elif target >= 2 * len(sums) + (0 if draft else 2):  # a vendor's targets are mostly of one kind
-                break
-        data, others = (
-            refined(data, list(sums.values())),
-            np.setdiff1d(np.arange(len(data.thresholds)), list(sums)),
-        )
+        exact: list[Part] = []
+        if data.learnable:
+            screen, found = Screen(data), {}
+            for target in range(len(data.thresholds)):
+                if each := recover(screen, target):
+                    found[target] = each
+                elif target >= 2 * len(found) + (
+                    0 if draft else 2
+                ):  # a vendor's targets are mostly of one kind
+                    break
+            data = refined(data, found.values())
+            exact = [(np.array([t]), 1.0, ExactPosterior(data, screen, t, each)) for t, each in found.items()]
+        others = np.setdiff1d(np.arange(len(data.thresholds)), [targets for targets, _, _ in exact])
 
         def parts() -> list[Part]:
-            exact = [
-                (np.array([t]), 1.0, ExactPosterior(data.select(targets=[t]), each))
-                for t, each in sums.items()
-            ]
-            return (
-                [*exact, *self._stacked(data.select(targets=others), others, draft)]
-                if len(others)
-                else [*exact]
-            )
+            return exact + self._stacked(data.select(targets=others), others, draft) if len(others) else exact
 
         return Mixture(data, parts)
 
