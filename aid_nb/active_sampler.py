@@ -17,7 +17,6 @@ from .core.rows import Array, in_chunks, one_blas_thread
 from .core.schema import Values
 from .method.posteriors import Posterior, Prediction
 from .method.registry import look_up
-from .method.teachers import make_teacher
 from .method.training_data import TrainingData
 from .optimization import make_fitter
 
@@ -64,8 +63,6 @@ class DisagreementSampler:
     def choose(self, posterior: Posterior, candidates: Values, n: int, rng: np.random.Generator) -> Array:
         from sklearn.ensemble import RandomForestRegressor
 
-        if isinstance(posterior, TrainingData):  # TEMP
-            posterior = make_teacher("auto").fit(posterior, draft=True)
         data, encode = posterior.data, InputEncoder(posterior.data.schema)
         scores = make_fitter(data.surrogate).fit(posterior).scores(data.schema, data.asked)
         inside = data.task.divergences(scores, data.margins + data.offsets) > self.zeta
@@ -134,8 +131,6 @@ class VarianceSampler:
 
     @one_blas_thread()
     def choose(self, posterior: Posterior, candidates: Values, n: int, rng: np.random.Generator) -> Array:
-        if isinstance(posterior, TrainingData):  # TEMP
-            posterior = make_teacher("auto").fit(posterior, draft=True)
         if not posterior.data.learnable:
             return RandomSampler().choose(posterior, candidates, n, rng)
         seen = rng.permutation(candidates.shape[0])[: max(MOST_CANDIDATES, 40 * n)]

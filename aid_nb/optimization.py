@@ -23,7 +23,7 @@ from .core.rows import Array, one_blas_thread
 from .core.schema import Schema, Values
 from .method.forms import Form
 from .method.posteriors import Posterior
-from .method.projection import RANK, K, SoftLabels, project
+from .method.projection import RANK, SoftLabels, project
 from .method.registry import look_up
 from .method.selection import choose_columns
 from .method.simplicity import Judge
@@ -232,12 +232,6 @@ class PairwiseFitter:
             if not judge.is_worse(errors := judge.errors(best), judge.errors(), times * times):
                 break
             richer = project(judge.schema, columns, judge.labels, self.steps, seed, self.rank, cubic)
-            if K("v", 0):
-                print(
-                    "   ",
-                    cubic,
-                    (100 * np.array([judge.errors(), errors, judge.errors(richer)])).round(2).tolist(),
-                )
             best = richer if judge.is_worse(errors, judge.errors(richer), times) else best
         return best
 

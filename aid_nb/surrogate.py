@@ -265,17 +265,20 @@ class PairwiseForm(Form, name="pairwise"):
         return shapley_values(self.effects[target], schema, values, background)
 
     def effect(self, schema: Schema, target: int, column: int) -> Array:
-        return self.effects[target].mains[self.columns(target).tolist().index(column)]
+        effects = self.effects[target]
+        found = np.flatnonzero(effects.columns == column)
+        return effects.mains[found[0]] if len(found) else np.zeros(schema.features[column].size)
 
     def pair_effect(self, schema: Schema, target: int, first: int, second: int) -> Array:
-        return self.effects[target].pair(*map(self.columns(target).tolist().index, (first, second)))
+        effects = self.effects[target].including(schema, [first, second])
+        return effects.pair(*effects.columns.searchsorted([first, second]))
 
     def pairs(self, schema: Schema, target: int) -> tuple[Array, Array]:
         moments = self.effects[target].moments(schema) * self.effects[target].strengths
         kept = np.sort(np.argsort(-np.einsum("jab,jba->j", moments, moments))[:MOST_PAIRED])
         variances = np.einsum("jab,kba->jk", moments[kept], moments[kept], optimize=True)
-        j, k = np.triu_indices(len(kept), 1)
-        return self.columns(target)[kept[np.column_stack([j, k])]], np.sqrt(variances[j, k].clip(0))
+        j, k = np.nonzero(np.triu(variances, 1) > 1e-18)
+        return self.columns(target)[kept[np.column_stack([j, k])]], np.sqrt(variances[j, k])
 
     def to_arrays(self) -> dict[str, Array]:
         arrays: dict[str, Array] = {}

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from aid_nb.method.basis import varying_columns
 from aid_nb.method.posteriors import Posterior
 from aid_nb.method.projection import project
 from aid_nb.method.teachers import TEACHERS
@@ -44,16 +43,15 @@ class TeacherWithoutBounds:
         return TEACHERS["auto"].fit(ExactAnswers(**given), draft)
 
 
-def answers_only(posterior: Posterior, rng: Any) -> Any:
-    return posterior.data.asked, posterior.data.margins
+def answers_only(posterior: Posterior, columns: Any, rng: Any) -> Any:
+    return posterior.data.asked[:, columns], posterior.data.margins
 
 
-def pool_only(posterior: Posterior, rng: Any) -> Any:
-    return posterior.data.pool, posterior.margins(posterior.data.pool)
+def pool_only(posterior: Posterior, columns: Any, rng: Any) -> Any:
+    return posterior.data.pool[:, columns], posterior.margins(posterior.data.pool)
 
 
-def strongest_columns(schema: Any, labels: Any, size: int, seed: int) -> Any:
-    columns = varying_columns(schema)
+def strongest_columns(schema: Any, labels: Any, columns: Any, size: int, seed: int) -> Any:
     (draft,) = project(schema, columns, labels, steps=40, seed=seed)
     return np.sort(columns[np.argsort(-draft.importances(schema))[:size]])
 

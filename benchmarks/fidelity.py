@@ -99,7 +99,9 @@ def our_jobs(names: list[str]) -> list[tuple[Any, ...]]:
 def describe(name: str) -> dict[str, Any]:
     """A pair's recipe and sizes, and how often a constant answer differs from its black box."""
     task, truth = load_pair(name)
-    constant = np.broadcast_to(np.bincount(truth.argmax(axis=1)).argmax() == np.arange(truth.shape[1]), truth.shape)
+    constant = np.broadcast_to(
+        np.bincount(truth.argmax(axis=1)).argmax() == np.arange(truth.shape[1]), truth.shape
+    )
     return vars(PAIRS[name]) | {
         "columns": task.pool.shape[1],
         "read": len(task.reads or task.pool.columns),
@@ -140,7 +142,9 @@ def main() -> None:
     parser = results.arguments(__doc__)
     parser.add_argument("--pairs", nargs="+", choices=[*PAIRS, "development"], default=list(PAIRS))
     parser.add_argument("--only", choices=["ours", "peers"])
-    parser.add_argument("--cached-peers", action="store_true", help="fit no peer: use the fits that are cached")
+    parser.add_argument(
+        "--cached-peers", action="store_true", help="fit no peer: use the fits that are cached"
+    )
     parser.add_argument("--processes", type=int, default=1, help="how many of our runs go on at once")
     options = parser.parse_args()
     names = DEVELOPMENT if "development" in options.pairs else options.pairs

@@ -43,7 +43,11 @@ def package_fingerprint() -> str:
 
 def our_run(function: Callable[..., Any], *arguments: Any, preload: str = "benchmarks.fidelity") -> Any:
     """An isolated call that measures this version of the package. It is made once."""
-    path = CACHE / f"ours-{package_fingerprint()}" / f"{function.__name__} {' '.join(map(str, arguments))}.joblib"
+    path = (
+        CACHE
+        / f"ours-{package_fingerprint()}"
+        / f"{function.__name__} {' '.join(map(str, arguments))}.joblib"
+    )
     return cached(path, lambda: isolated(function, *arguments, preload=(preload,)))
 
 

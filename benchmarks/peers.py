@@ -122,7 +122,9 @@ def _held_out(design: Design, columns: Array, y: Array, probe: str) -> Array:
 
 def make_plan(design: Design, risks: Array, limit: int | None, probe: str) -> Plan:
     def error(plan: Plan) -> float:
-        return np.mean((expit(_held_out(design, plan.columns, log_odds(risks, plan.floor), probe)) - risks) ** 2)
+        return np.mean(
+            (expit(_held_out(design, plan.columns, log_odds(risks, plan.floor), probe)) - risks) ** 2
+        )
 
     columns = np.arange(design.tables[0].shape[1])
     if limit is not None and len(columns) > limit:

@@ -46,7 +46,7 @@ def test_the_default_keeps_its_fidelity():
         {"surrogate": PairwiseFitter(rank=0)},
         {
             "surrogate": PairwiseFitter(
-                label=lambda posterior, _: (posterior.data.asked, posterior.data.margins)
+                label=lambda posterior, used, _: (posterior.data.asked[:, used], posterior.data.margins)
             )
         },
     ],

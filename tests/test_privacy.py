@@ -242,7 +242,10 @@ def test_groups_are_told_from_each_other_and_from_rare_codes(seed):
     )
     expected = [[j for j, name in enumerate(X) if name.startswith(prefix)] for prefix in ("a_", "b_")]
     assert sorted(find_groups(X).values()) == expected
-    for table in (X.to_numpy(), X.to_numpy().repeat(12, axis=0)):  # unnamed, a code next door may pass for a level
+    for table in (
+        X.to_numpy(),
+        X.to_numpy().repeat(12, axis=0),
+    ):  # unnamed, a code next door may pass for a level
         found = sorted(find_groups(table).values())
         assert all(set(a) <= set(b) and len(b) <= len(a) + 2 for a, b in zip(expected, found, strict=True))
 

@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .columns import pruned, refuse_giveaways, unseen_columns, widened
-from .edits import including, made_monotone, rising_order, without
+from .edits import made_monotone, rising_order
 from .updating import RUNGS, Terms, Update, climb
 from ..blackbox.fingerprints import record_keys
 from ..core.outcomes import read_outcomes
@@ -64,7 +64,7 @@ class _Draft:
         self.position = {name: j for j, name in enumerate(schema.names)}
         self.base, self.slopes = None if form.tables() else form, np.ones(len(model.targets_))
         empty = Effects(np.empty(0, int), 0.0, [], [], np.empty(0))
-        beside = (including(empty, schema, form.columns(k).tolist()) for k in range(len(model.targets_)))
+        beside = (empty.including(schema, form.columns(k).tolist()) for k in range(len(model.targets_)))
         self.effects: list[Effects] = list(form.tables() or beside)
         self.rules: dict[str, dict[str, Any]] = {name: {} for name in model.targets_}
         self.rules |= self.earlier("monotone", {})
@@ -85,7 +85,7 @@ class _Draft:
             raise ValueError(f'This form has no separate effect of {stuck} to edit. Use surrogate="auto".')
         self.rules[self.model.targets_[k]] = self.rules[self.model.targets_[k]] | directions
         self.banned[k] = [self.position[name] for name in drop if name in self.position]
-        self.effects[k] = made_monotone(without(self.effects[k], self.banned[k]), self.schema, self.orders(k))
+        self.effects[k] = made_monotone(self.effects[k].without(self.banned[k]), self.schema, self.orders(k))
 
     def terms(self, k: int, values: Any, patients: Array, added: list[str], offered: list[str]) -> Terms:
         own = self.model.schema_, values[:, : self.model.n_features_in_]
@@ -105,7 +105,7 @@ class _Draft:
             weights = np.array([self.slopes, np.ones(len(effects))])
             form = SumForm([self.base, form], weights, np.array([width, len(schema.features)]))
         adapted = model.with_form(form, schema)
-        if model.rationale_size is not None:
+        if isinstance(model.rationale_size, int):
             adapted.rationale_size = max(model.rationale_size, *(len(each.columns) for each in effects))
         return adapted
 

@@ -18,7 +18,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
-from .edits import including, made_monotone, without
+from .edits import made_monotone
 from ..core.features import Feature
 from ..core.rows import Array
 from ..core.schema import Schema, Values
@@ -75,7 +75,7 @@ class Terms:
         offered: Sequence[int] = (),
         base: Array | float = 0.0,  # the scores of the rest of the form
     ) -> None:
-        self.effects, self.base = including(effects, schema, [*added, *offered]), base
+        self.effects, self.base = effects.including(schema, [*added, *offered]), base
         self.features, values = self.effects.features(schema), values[:, self.effects.columns]
         self.cells = Cells(self.features, values, range(len(self.features)))
         self.design, self.scores = DesignMatrix(self.features, values), self.scores_of(self.effects, 1.0)
@@ -115,6 +115,7 @@ class Terms:
             intercept=float(intercept - self.design.origin @ change + sum(means)),
             mains=[main - mean for main, mean in zip(mains, means, strict=True)],
             strengths=(1 + b + c) * self.effects.strengths,
+            higher=(1 + b + c) * self.effects.higher,
         )
 
 # %% ../../nbs/adapting/updating.ipynb #bc4abcc0
@@ -242,5 +243,5 @@ def climb(update: Update, folds: Array, rung: str = "auto") -> tuple[list[Any], 
         tried.append({"rung": name, "freedom": float(freedoms[step]), "log_loss": float(loss.mean())})
         if name == rung or (rung == "auto" and loss.sum() < lowest - 1e-3):
             lowest, chosen, best = loss.sum(), name, freedoms
-    fitted = [(without(effects, empty), slope) for effects, slope, empty in update.fit(best, folds >= 0)]
+    fitted = [(effects.without(empty), slope) for effects, slope, empty in update.fit(best, folds >= 0)]
     return fitted, [row | {"chosen": row["rung"] == chosen} for row in tried]

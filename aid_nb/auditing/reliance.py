@@ -51,7 +51,9 @@ def drivers(model: Surrogate, X: Rows, groups: list[Subgroup]) -> pd.DataFrame:
     members = sparse.csr_array(
         (np.ones(len(rows)), rows, np.append(0, sizes.cumsum())), (len(groups), n_rows)
     )
-    step = max(_CELLS_AT_ONCE // min(model.rationale_size or X.shape[1], X.shape[1]), 1)
+    step = max(
+        _CELLS_AT_ONCE // max(1, *(len(model.form_.columns(k)) for k in range(len(model.targets_)))), 1
+    )
     parts: dict[str, pd.DataFrame] = {}
     for chunk in (slice(start, start + step) for start in range(0, n_rows, step)):
         patients = take(X, chunk)

@@ -67,15 +67,16 @@ class Surrogate(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    rationale_size : int or None
-        At most this many columns for each target, a group's included; None for no limit.
+    rationale_size : "auto", int or None
+        At most this many columns for each target; None for no limit. "auto" keeps the fewest that cost no noticeable
+        fidelity. A column for which the answers hold no evidence is always left out.
     threshold : float, or one per target
         The risk at which the user acts: a number, a sequence, or a dict by target name. A new one applies at
         once to a fitted model, which then has no certificate: that was for the old decisions.
     surrogate : "auto", "paper" or an object with `fit(posterior)`
         The form, and how it is fitted.
     teacher : "auto", "gaussian_process", "network" or an object with `fit(data, draft)`
-        How the answers are generalised to the other rows. "auto" chooses by the size of the job.
+        How the answers are generalised to the other rows. "auto" takes whichever predicts them best.
     task : "auto", "binary", "multilabel" or "multiclass"
         With "auto", columns that sum to 1 are classes.
     targets : sequence of str, optional
@@ -90,7 +91,7 @@ class Surrogate(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        rationale_size: int | None = 20,
+        rationale_size: int | str | None = "auto",
         *,
         threshold: Any = 0.5,
         surrogate: Any = "auto",
@@ -114,8 +115,10 @@ class Surrogate(ClassifierMixin, BaseEstimator):
     def check_parameters(self) -> None:
         """Refuse a bad setting. `distill` calls this before it spends a query."""
         size = self.rationale_size
-        if size is not None and (not isinstance(size, numbers.Integral) or size < 1):
-            raise ValueError(f"rationale_size must be a whole number of at least 1, or None; got {size!r}.")
+        if size not in (None, "auto") and (not isinstance(size, numbers.Integral) or size < 1):
+            raise ValueError(
+                f'rationale_size must be "auto", a whole number of at least 1, or None; got {size!r}.'
+            )
         check_threshold(self.threshold, self.targets)
         make_fitter(self.surrogate)
         make_teacher(self.teacher)
@@ -174,7 +177,11 @@ class Surrogate(ClassifierMixin, BaseEstimator):
         if not isinstance(form, Form):
             raise TypeError(f"A fitter must return a subclass of aid_nb.method.forms.Form, got {form!r}.")
         self._adopt(
-            data.schema, form, data.task.name, [str(name) for name in targets or self.targets or []], classes
+            posterior.data.schema,
+            form,
+            data.task.name,
+            [str(name) for name in targets or self.targets or []],
+            classes,
         )
         self.provenance_: dict[str, Any] = {"teacher": posterior.name}
         return self

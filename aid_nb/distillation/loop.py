@@ -93,7 +93,7 @@ def _preview(job: Job) -> DryRun:
 # %% ../../nbs/distillation/loop.ipynb #53bbd867
 @overload
 def distill(
-    black_box: Any, X: Any, budget: int, *, rationale_size: int | None = ..., threshold: Any = ...,
+    black_box: Any, X: Any, budget: int, *, rationale_size: int | str | None = ..., threshold: Any = ...,
     holdout: float = ..., sampler: Any = ..., teacher: Any = ..., surrogate: Any = ..., task: str = ...,
     targets: Sequence[Any] | None = ..., queries: str = ..., holdout_queries: str | None = ...,
     id_column: Any = ..., fields: Any = ..., ignore: Any = ..., allow: Any = ..., groups: Any = ...,
@@ -109,7 +109,7 @@ def distill(  # type: ignore[misc]  # it names the options that a dry run takes 
     X: Any,
     budget: int,
     *,
-    rationale_size: int | None = 20,
+    rationale_size: int | str | None = "auto",
     threshold: Any = 0.5,
     holdout: float = 0.2,
     sampler: Any = "auto",
@@ -141,8 +141,9 @@ def distill(  # type: ignore[misc]  # it names the options that a dry run takes 
         The local records.
     budget : int
         The most distinct records that may leave, the holdout included.
-    rationale_size : int or None
-        The most columns that one target may use.
+    rationale_size : "auto", int or None
+        The most columns that one target may use. "auto" keeps the fewest that cost no noticeable fidelity, and
+        `size_curve` shows what fewer would cost.
     threshold : float, or one per target
         The risk at which you act.
     holdout : float
@@ -150,7 +151,7 @@ def distill(  # type: ignore[misc]  # it names the options that a dry run takes 
     sampler : "auto", "disagreement", "random" or an object
         How queries are chosen.
     teacher : "auto", "gaussian_process", "network" or an object
-        How the answers are generalised to other records. "auto" chooses by the size of the job.
+        How the answers are generalised to other records. "auto" takes whichever predicts them best.
     surrogate : "auto", "paper" or an object
         The form that is fitted.
     task : "auto", "binary", "multilabel" or "multiclass"

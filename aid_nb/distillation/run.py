@@ -39,7 +39,7 @@ class Options:
     """The options of `distill`, which documents them."""
 
     budget: int
-    rationale_size: int | None = 20
+    rationale_size: int | str | None = "auto"
     threshold: Any = 0.5
     holdout: float = 0.2
     sampler: Any = "auto"

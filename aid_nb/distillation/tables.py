@@ -53,11 +53,10 @@ def rationale_table(schema: Schema, form: Form, targets: list[str]) -> pd.DataFr
     return pd.DataFrame(rows, columns=["target", "feature", "importance", "rank", "direction"])
 
 
-def _column(schema: Schema, form: Form, target: int, feature: str) -> int:
-    columns = {schema.names[column]: column for column in form.columns(target).tolist()}
-    if str(feature) not in columns:
-        raise ValueError(f"{feature!r} is not in this target's rationale, which has {list(columns)[:20]}.")
-    return columns[str(feature)]
+def _column(schema: Schema, feature: str) -> int:
+    if str(feature) not in schema.names:
+        raise ValueError(f"{feature!r} is not a column of the model, which has {schema.names[:20]}.")
+    return schema.names.index(str(feature))
 
 
 def effect_table(schema: Schema, form: Form, target: int, feature: str) -> pd.DataFrame:
@@ -67,7 +66,7 @@ def effect_table(schema: Schema, form: Form, target: int, feature: str) -> pd.Da
         members = [name for name in schema.groups[feature] if name in used] or schema.groups[feature]
         parts = {name: effect_table(schema.with_groups({}), form, target, name) for name in members}
         return pd.concat(parts, names=["column"]).reset_index("column").reset_index(drop=True)
-    grid = schema.features[j := _column(schema, form, target, feature)]
+    grid = schema.features[j := _column(schema, feature)]
     return pd.DataFrame(
         {"value": grid.labels(), "effect": form.effect(schema, target, j), "share": grid.shares}
     )
@@ -75,7 +74,7 @@ def effect_table(schema: Schema, form: Form, target: int, feature: str) -> pd.Da
 
 def pair_effect_table(schema: Schema, form: Form, target: int, first: str, second: str) -> pd.DataFrame:
     """A pair effect on the two features' grids."""
-    j, k = (_column(schema, form, target, feature) for feature in (first, second))
+    j, k = (_column(schema, feature) for feature in (first, second))
     if j == k:
         raise ValueError(f"A pair needs two different features; for {first!r} alone, use effect().")
     down, across = (pd.Index(schema.features[i].labels(), name=schema.names[i]) for i in (j, k))

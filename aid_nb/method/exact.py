@@ -216,4 +216,5 @@ class ExactPosterior(Posterior):
         def covariances(chosen: Array) -> list[tuple[Array, Array]]:
             return [(np.arange(1), novelty.covariance(rows[chosen]) + doubts[chosen] @ doubts[chosen].T)]
 
-        return Prediction(margins, margins / spread, variance[:, None], np.full(1, 0.01), covariances)
+        leads = margins / spread * isinstance(self._found, ShortSum)  # an unseen leaf may have any risk
+        return Prediction(margins, leads, variance[:, None], np.full(1, 0.01), covariances)

@@ -55,7 +55,6 @@ class TrainingData:
     asked: Values
     probabilities: Array  # (asked, targets); one column for a binary black box
     task: Task = TASKS["multilabel"]
-    multiclass: bool = False  # TEMP
     thresholds: Array
     rationale_size: int | str | None = "auto"
     surrogate: Any = "auto"  # for a sampler that fits the form itself
@@ -66,10 +65,6 @@ class TrainingData:
     def offsets(self) -> Array:
         """What to add to margins to get log-odds, or class scores."""
         return self.task.offsets(self.thresholds)
-
-    def __post_init__(self) -> None:  # TEMP
-        if self.multiclass:
-            object.__setattr__(self, "task", TASKS["multiclass"])
 
     @property
     def learnable(self) -> bool:

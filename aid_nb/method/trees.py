@@ -62,15 +62,20 @@ class Tree:
 MOST_LEAVES, MOST_DEPTH = 128, 10
 
 
-def _even_split(numbers: Array, leaf: Array, favour: Array) -> tuple[int, float, float] | None:
-    """A column of `numbers` and a bracket in it. The records are sorted by `leaf`."""
+def _even_split(numbers: Array, leaf: Array, favour: Array, enough: float) -> tuple[int, float, float] | None:
+    """A column of `numbers` and a bracket in it. The records are sorted by `leaf`.
+
+    A split's merit is its information in nats, up to `enough`, plus the `favour` of its column.
+    """
     _, starts, counts = np.unique(leaf, return_index=True, return_counts=True)
     low, high = np.minimum.reduceat(numbers, starts), np.maximum.reduceat(numbers, starts)
     order = np.argsort(low, axis=0)
     below = np.maximum.accumulate(np.take_along_axis(high, order, axis=0))[:-1]
     above, share = np.take_along_axis(low, order, axis=0)[1:], counts[order].cumsum(axis=0)[:-1] / len(leaf)
     if (below < above).any():
-        merits = np.where(below < above, len(leaf) * (entr(share) + entr(1 - share)) + favour, -np.inf)
+        merits = np.where(
+            below < above, (len(leaf) * (entr(share) + entr(1 - share))).clip(0, enough) + favour, -np.inf
+        )
         rank, best = np.unravel_index(merits.argmax(), merits.shape)
         return int(best), below[rank, best], above[rank, best]
     # Two leaves may give one answer, and then some split has to part equal answers.
@@ -94,8 +99,8 @@ def find_tree(screen: Screen, target: int, rng: np.random.Generator | None = Non
         if leaf[rows[0]] == leaf[rows[-1]]:
             leaves.append((path, float(margins[rows[0]])))
             continue
-        favour = 2 * np.isin(columns, list(used)) + (2 * rng.gumbel(size=len(tests)) if rng else 0)
-        found = _even_split(numbers[rows], leaf[rows], favour)
+        favour = 2 * np.isin(columns, list(used)) + (rng.gumbel(size=len(tests)) if rng else 0)
+        found = _even_split(numbers[rows], leaf[rows], favour, 5 if rng else np.inf)
         if not found or len(path) == MOST_DEPTH or len(leaves) + len(open_nodes) > 1.3 * len(answers) - 1:
             return None
         split = replace(tests[found[0]], below=float(found[1]), above=float(found[2]))
