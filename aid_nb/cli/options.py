@@ -150,6 +150,10 @@ NAME: Settings = {"metavar": "NAME"}
 COUNT: Settings = {"type": click.IntRange(min=1), "metavar": "N"}
 WHOLE: Settings = {"type": click.IntRange(min=0), "metavar": "N"}
 _PART: Settings = NAME | {"type": str.lower}  # the library knows which names are registered
+_SIZE: Settings = {
+    "type": lambda text: text.lower() if text.lower() == "auto" else WHOLE["type"](text),
+    "metavar": "N",
+}
 _SECONDS: Settings = {"type": float, "metavar": "SECONDS"}
 _SHARE: Settings = {"type": float, "metavar": "SHARE"}
 _VALUES: Settings = {"metavar": "VALUE", "multiple": True}
@@ -189,7 +193,11 @@ privacy_options = Section(
 )
 method_options = Section(
     "The surrogate",
-    ("--rationale-size", "The most columns per target; 0 for no limit. [default: 20]", WHOLE),
+    (
+        "--rationale-size",
+        "The most columns per target; 0 for no limit. [default: auto, the fewest that will do]",
+        _SIZE,
+    ),
     ("--threshold", "The risk at which you act, or TARGET=RISK for each target. [default: 0.5]", _VALUES),
     ("--holdout", "The share of the budget for the certificate. [default: 0.2]", _SHARE),
     ("--targets", "Names for the black box's outputs, separated by commas.", NAME | {"multiple": True}),

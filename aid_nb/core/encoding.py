@@ -6,6 +6,8 @@
 __all__ = ['InputEncoder']
 
 # %% ../../nbs/core/encoding.ipynb #46aa3fd0
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -14,7 +16,7 @@ from .rows import Array
 from .schema import Schema, Values
 
 # %% ../../nbs/core/encoding.ipynb #ca60db83
-def _inputs(feature: Feature) -> list[tuple[float, ...]]:
+def _inputs(feature: Feature) -> list[tuple[Any, ...]]:
     """(low, high, centre, scale) for each input. An indicator has scale 0, and `centre` is its value."""
     if feature.kind == "category":
         return [

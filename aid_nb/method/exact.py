@@ -144,8 +144,9 @@ def refined(data: TrainingData, found: Collection[ShortSum | Tree]) -> TrainingD
     """`data` on grids that can hold these exactly."""
     features = list(data.schema.features)
     for each in found:
-        for j in each.lines if isinstance(each, ShortSum) else ():
-            features[j] = features[j].with_knots(each.screen.features[j].knots)
+        if isinstance(each, ShortSum):
+            for j in each.lines:
+                features[j] = features[j].with_knots(each.screen.features[j].knots)
         for split in each.splits:
             features[split.column] = split.held_by(
                 features[split.column], dense_columns(data.pool, [split.column])

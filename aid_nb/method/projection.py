@@ -158,7 +158,9 @@ def project(
         optimize.minimize(objective, x, jac=True, method="L-BFGS-B", options=options).x
     )
     tables = coordinates.tables @ weights.astype(float)
-    return _as_effects(features, columns, intercepts + labels.offset, *np.hsplit(tables, [k]), halves, sixths)
+    return _as_effects(
+        features, columns, intercepts + labels.offset, tables[:, :k], tables[:, k:], halves, sixths
+    )
 
 
 def _as_effects(

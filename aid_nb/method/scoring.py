@@ -69,4 +69,4 @@ def contribute(
 
 
 with suppress(RuntimeError):  # raised when there is no folder to write to
-    contribute.enable_caching()  # type: ignore[attr-defined]
+    contribute.enable_caching()

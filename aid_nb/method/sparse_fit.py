@@ -74,7 +74,8 @@ def select_terms(
     n, (_, level) = len(y), np.unique(y, return_inverse=True)
     sizes = np.r_[weights**2 @ candidates.inputs**2, candidates.step_sums(weights**2) * steps, weights**2]
     groups = np.eye(level.max() + 1)[level] if free_link else y[:, None]
-    left, room, terms, residuals = groups * weights[:, None], sizes.copy(), [], []
+    terms: list[int] = []
+    left, room, residuals = groups * weights[:, None], sizes.copy(), []
     bias = np.repeat(
         [1, 0.999, 0.998], [candidates.inputs.shape[1], len(candidates.above), n]
     )  # settles ties

@@ -87,7 +87,7 @@ class GaussianProcessTeacher:
         def parts() -> list[Part]:
             targets, screen = np.arange(len(data.thresholds)), Screen(data)
             groups = np.array_split(
-                targets, 1 if self.shared else min(DRAFT_GROUPS if draft else np.inf, len(targets))
+                targets, 1 if self.shared else min(DRAFT_GROUPS if draft else len(targets), len(targets))
             )
             some = data.at_most(MOST_ANSWERS // 2 if draft else MOST_ANSWERS)
             return [(each, 1.0, self._fit(some.select(targets=each), screen, each, draft)) for each in groups]
@@ -185,8 +185,8 @@ class AutoTeacher:
         return Mixture(data, parts)
 
     def _stacked(self, data: TrainingData, targets: Array, draft: bool) -> list[Part]:
-        candidates: list[Teacher] = [GaussianProcessTeacher(), GaussianProcessTeacher(shared=True)][
-            : len(targets)
+        candidates: list[Teacher] = [
+            GaussianProcessTeacher(shared=each) for each in (False, True)[: len(targets)]
         ]
         if sparse.issparse(data.pool) and len(varying_columns(data.schema)) > 100:
             candidates.insert(0, NetworkTeacher())

@@ -92,8 +92,9 @@ def find_tree(screen: Screen, target: int, rng: np.random.Generator | None = Non
     if not 1 < len(answers) <= min(MOST_LEAVES, len(leaf) / 2.5):
         return None
     tests, numbers = screen.tests
-    columns, used = np.array([test.column for test in tests]), set()
-    leaves, open_nodes = [], [((), np.argsort(leaf, kind="stable"))]
+    columns, used = np.array([test.column for test in tests]), set[int]()
+    leaves: list[tuple[Path, float]] = []
+    open_nodes: list[tuple[Path, Array]] = [((), np.argsort(leaf, kind="stable"))]
     while open_nodes:
         path, rows = open_nodes.pop(0)
         if leaf[rows[0]] == leaf[rows[-1]]:

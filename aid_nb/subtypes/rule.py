@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from ..adapting.edits import without
 from ..blackbox.fingerprints import digest
 from ..core.rows import Array, Rows, as_rows, in_chunks
 from ..core.writing import replacing
@@ -49,7 +48,7 @@ class Rationales:
         form, schema = self.model.form_, self.model.schema_
         everything = form.columns(self.target)
         if tables := form.tables():
-            effects = without(tables[self.target], np.setdiff1d(everything, self.columns).tolist())
+            effects = tables[self.target].without(np.setdiff1d(everything, self.columns).tolist())
             own = replace(schema, features=effects.features(schema))
             return replace(effects, columns=np.arange(len(self.columns))).contributions(own, values)
         kept = np.isin(everything, self.columns)
