@@ -24,6 +24,7 @@ _MODULES = {
     "distill": "distillation.loop",
     "ask": "distillation.exchange",
     "tell": "distillation.exchange",
+    "withdraw": "distillation.exchange",
     "size_curve": "distillation.sizes",
     "load": "distillation.estimator",
     "customize": "adapting.customization",
