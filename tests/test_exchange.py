@@ -1,7 +1,12 @@
 """A vendor who scores files, and the forms in which the scores come back."""
 
+import pickle
+import re
+
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy.special import expit, softmax
 
@@ -210,3 +215,12 @@ def test_the_risk_named_died_is_the_risk_of_death(targets):
     model = mail.finish()
     truth = {"died": vendor(X), "survived": 1 - vendor(X)}[(targets or model.targets_)[0]]
     assert np.abs(model.risks(X)[:, 0] - truth).mean() < 0.03
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_a_batch_lists_no_label_of_a_patient_who_is_not_in_it(container):
+    languages = np.r_[["Amharic", "Tigrinya"], np.resize(["English", "Spanish"], len(X) - 2)]
+    table = container(X.assign(language=pd.Categorical(languages)))
+    batch = aid.ask(table, 20, ledger=aid.Ledger())
+    assert set(batch.language) == {"English", "Spanish"}
+    assert not re.search(b"Amharic|Tigrinya", pickle.dumps(batch) + batch.to_parquet(compression=None))

@@ -18,6 +18,7 @@ from scipy import sparse
 from ..blackbox.client import QueryClient
 from ..blackbox.fingerprints import digest
 from ..blackbox.ledger import LedgerError, open_ledger
+from ..blackbox.synthetic import held_labels_only
 from ..core.labels import target_list
 from ..core.rows import as_pandas
 from ..core.tasks import ReplyError
@@ -82,9 +83,9 @@ def ask(
             run.state.batch = run.state.batch if resend else keys
     rows = pd.DataFrame(batch.rows.toarray() if sparse.issparse(batch.rows) else batch.rows)
     rows = rows if isinstance(batch.rows, pd.DataFrame) else rows.set_axis(fields, axis=1)
-    return pd.concat(
-        [pd.Series(sorted(ids), name=REQUEST_ID, dtype=str), rows.reset_index(drop=True)], axis=1
-    )
+    # Parquet and pickle store a category's whole list of labels, with those of patients who are not sent.
+    columns = (held_labels_only(column) for _, column in rows.reset_index(drop=True).items())
+    return pd.concat([pd.Series(sorted(ids), name=REQUEST_ID, dtype=str), *columns], axis=1)
 
 # %% ../../nbs/distillation/exchange.ipynb #adb1abb8
 def check_fields(fields: Sequence[str]) -> None:

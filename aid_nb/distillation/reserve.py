@@ -11,6 +11,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from ..core.floors import MIN_COUNT
 from ..core.rows import Array
 from ..method.bounds import upper_bound
 
@@ -66,5 +67,7 @@ class Reserve:
             self._caps = np.append(1 / np.sort(tickets), 0).clip(least)
 
     def unsampled(self, n: int) -> float:
-        """The share of the table's stays that the first `n` rows do not stand for."""
-        return beyond(self._caps[min(n, len(self._caps) - 1)], self._stays)
+        """At least the share of the table's stays that the first `n` rows do not stand for."""
+        cap = self._caps[min(n, len(self._caps) - 1)]
+        share = beyond(cap, self._stays)
+        return 2.0 ** math.ceil(math.log2(share)) if 0 < (self._stays > cap).sum() < MIN_COUNT else share
