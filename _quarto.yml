@@ -45,13 +45,13 @@ website:
               - proxies/tables.ipynb
               - proxies/code_tables.ipynb
               - proxies/perturbation.ipynb
+              - proxies/options.ipynb
               - proxies/explainer.ipynb
               - proxies/additive.ipynb
               - proxies/bandit.ipynb
               - proxies/rule_search.ipynb
               - proxies/rule_guide.ipynb
               - proxies/learner.ipynb
-              - proxies/network_inputs.ipynb
               - proxies/training.ipynb
               - proxies/drawing.ipynb
       - section: Course

@@ -15,17 +15,21 @@ MARK = "<!-- public names -->"
 SECTIONS = {
     "distillation": "Distilling",
     "blackbox": "Black boxes",
-    "data": "Explanations",
-    "review": "Reviewing",
+    "core": "Explanations",
+    "auditing": "Reviewing",
+    "adapting": "Reviewing",
+    "reporting": "Reviewing",
     "subtyping": "Subtyping",
+    "subtypes": "Subtyping",
     "plots": "Plots",
     "proxies": "Proxy methods",
 }
 
 
 def is_ours(thing: Any) -> bool:
-    """Whether `thing` is one of the package's classes that a user can hold."""
-    return inspect.isclass(thing) and thing.__module__.startswith("aid_nb.") and not inspect.isabstract(thing)
+    """Whether `thing` is one of the package's classes that a user can hold, or that gives one its `explain`."""
+    ours = inspect.isclass(thing) and thing.__module__.startswith("aid_nb.")
+    return ours and (not inspect.isabstract(thing) or hasattr(thing, "explain"))
 
 
 def results(thing: Any) -> list[type]:
@@ -65,13 +69,13 @@ def public_names() -> str:
     for thing in listed:  # grows as it is read
         bases = filter(is_ours, getattr(thing, "__mro__", ()))
         listed += [each for each in dict.fromkeys([*results(thing), *bases]) if each not in listed]
-    parts: dict[str, list[Any]] = {part: [] for part in SECTIONS}
+    parts: dict[str, list[Any]] = {title: [] for title in SECTIONS.values()}
     for thing in listed:
-        parts[thing.__module__.split(".")[1]].append(thing)
+        parts[SECTIONS[thing.__module__.split(".")[1]]].append(thing)
     index, blocks = ["| Part | Names |", "|--|------|"], []
-    for part, things in parts.items():
-        index.append(f"| {SECTIONS[part]} | {links(t for t in things if t.__name__ in aid_nb.__all__)} |")
-        blocks += [f"## {SECTIONS[part]}", *(block for thing in things for block in entry(thing, listed))]
+    for title, things in parts.items():
+        index.append(f"| {title} | {links(t for t in things if t.__name__ in aid_nb.__all__)} |")
+        blocks += [f"## {title}", *(block for thing in things for block in entry(thing, listed))]
     return "\n\n".join(["\n".join(index), *blocks])
 
 
