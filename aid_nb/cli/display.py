@@ -53,16 +53,21 @@ def _value(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value).removesuffix(" 00:00:00")
 
 # %% ../../nbs/cli/display.ipynb #a638718c
-def rationale_text(rationale: pd.DataFrame, top: int) -> str:
-    """The `top` features of each target."""
+def rationale_text(rationale: pd.DataFrame, targets: Sequence[str], top: int) -> str:
+    """The `top` features of each target, and the sum of the rest."""
     parts = []
-    for target, lines in rationale.groupby("target", sort=False, observed=True):
+    for target in targets:
+        if (lines := rationale[rationale.target == target]).empty:
+            parts.append(f"Rationale for {_short(target)}: no feature moves this risk")
+            continue
         shown = lines[lines.importance >= _VISIBLE].nlargest(top, "importance")
         largest = shown.importance.max()
         rows = [
             [each.feature, each.direction, f"{each.importance:.2f}", _bar(each.importance, largest)]
             for each in shown.itertuples()
         ]
+        if len(rest := lines.importance.drop(shown.index)):
+            rows.append([f"{len(rest)} more", "summed", f"{rest.sum():.2f}", ""])
         count = f"{len(shown)} of {len(lines)}" if len(shown) < len(lines) else len(lines)
         parts.append(f"Rationale for {_short(target)} ({count} features)\n{aligned(rows, '<<><')}")
     return "\n\n".join(parts)

@@ -60,7 +60,7 @@ def conclude(model: Any, X: Any, folder: Path, top: int = 10, extra: str = "", *
     from aid_nb.cli.display import certificate_text, rationale_text
 
     model.save(folder / MODEL)  # before anything else can fail
-    parts = [rationale_text(model.rationale(), top), extra, certificate_text(model)]
+    parts = [rationale_text(model.rationale(), model.targets_, top), extra, certificate_text(model)]
     click.echo("\n\n".join(filter(None, parts)))
     click.echo(f"\nSurrogate: {folder / MODEL}")
     aid.report(model, X, folder / REPORT, **for_report)

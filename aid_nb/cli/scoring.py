@@ -157,7 +157,7 @@ def explain(model: Path, data: Path | None, out: Path | None, top: int, **settin
     if not data:
         rationale = surrogate.rationale()
         rationale = rationale[rationale.target.isin(targets)] if target else rationale
-        click.echo(f"{rationale_text(rationale, top)}\n\n{certificate_text(surrogate)}")
+        click.echo(f"{rationale_text(rationale, targets, top)}\n\n{certificate_text(surrogate)}")
         return write_table(rationale, out) if out else None
     chunks = _chosen(_chunks(data, surrogate, settings), surrogate, settings)
     if out:

@@ -7,7 +7,7 @@ __all__ = ['SAFE_SHARE', 'RARE_CODE', 'column_of', 'patients_in', 'patients_of',
            'is_small', 'each_column', 'grid_counts', 'is_common', 'public_features']
 
 # %% ../../nbs/distillation/patients.ipynb #73170507
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
@@ -112,10 +112,13 @@ def is_common(feature: Feature, counts: Array) -> Array:
 SAFE_SHARE, RARE_CODE = 0.05, "(a rare code)"
 
 
-def public_features(model: Surrogate, X: Rows = None, patients: Any = None) -> dict[str, Feature]:
-    """The rationales' features as they may be shown: rare points have no share, and rare codes no name."""
+def public_features(
+    model: Surrogate, X: Rows = None, patients: Any = None, also: Collection[str] = ()
+) -> dict[str, Feature]:
+    """The rationales' features, and `also`, as they may be shown: rare points have no share, and rare codes no name."""
     schema, facts = model.schema_, model.provenance_
-    columns = np.unique(np.concatenate([model.form_.columns(k) for k in range(len(model.targets_))])).tolist()
+    used = {int(j) for k in range(len(model.targets_)) for j in model.form_.columns(k)}
+    columns = [j for j, name in enumerate(schema.names) if j in used or name in also]
     features = {schema.names[j]: schema.features[j] for j in columns}
     features |= {name: Feature(name, "category") for name in schema.groups}  # a group has no grid
     repeated = patients is not None and np.bincount(patients).max() > 1

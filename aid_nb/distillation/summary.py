@@ -15,12 +15,18 @@ def _shorten(name: str) -> str:
     return name if len(name) <= 24 else name[:23] + "…"
 
 
+def _leading(lines: pd.DataFrame) -> str:
+    rest = lines.importance.iloc[3:]
+    more = [f"{len(rest)} more ({rest.sum() / (lines.importance.sum() or 1):.0%})"] if len(rest) else []
+    return "; ".join([*map(_shorten, lines.feature.iloc[:3]), *more])
+
+
 def summarise(
     targets: list[str], rationale: pd.DataFrame, certificate: pd.DataFrame | None
 ) -> tuple[str, pd.DataFrame]:
     """What the certificate amounts to, and a row for each target."""
-    features = rationale.groupby("target", sort=False).feature
-    table = pd.DataFrame({"features": features.size()}).reindex(targets, fill_value=0).rename_axis(None)
+    each = [rationale[rationale.target == target] for target in targets]
+    table = pd.DataFrame({"features": list(map(len, each))}, targets)
     state = "no certificate"
     if certificate is not None:
         state = f"bounds hold with 95% confidence for {claim(certificate)}"
@@ -33,5 +39,5 @@ def summarise(
         else:  # classes share one verdict
             only = certificate.iloc[0]
             state += f"; top class differs for ≤ {at_most(only.upper_bound)}: {only.verdict}"
-    table["leading features"] = features.agg(lambda names: "; ".join(map(_shorten, names[:3])))
-    return state, table.fillna("")
+    table["leading features"] = list(map(_leading, each))
+    return state, table

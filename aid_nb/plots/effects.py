@@ -9,12 +9,14 @@ __all__ = ['MAX_BARS', 'plot_rationale', 'is_curve', 'draw_effect', 'plot_effect
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
 from ..core.features import Feature
 from ..distillation.estimator import Surrogate
 from ..distillation.patients import public_features
+from ..distillation.tables import TOKEN_SHARE
 from . import style
 from .style import GREY, LOWERS, RAISES, axes, label, named_rows
 
@@ -25,15 +27,21 @@ def plot_rationale(
     """Draw the features that a target depends on, the most important first."""
     target = model.targets_[model.target_position(target)]
     rationale = model.rationale()
-    rationale = rationale[rationale["target"] == target]
+    rationale = rationale[rationale["target"] == target].astype({"importance": float})
     shown = rationale.nlargest(max_features, "importance")
     public = public_features(model)
-    ax = named_rows(ax, [public[name].name for name in shown["feature"]])
-    colours = shown["direction"].map({"raises": RAISES, "lowers": LOWERS}).fillna(GREY)
-    bars = ax.barh(range(len(shown)), shown["importance"], height=0.65, color=colours.tolist())
-    ax.bar_label(bars, shown["direction"].tolist(), padding=3, fontsize=8)
-    ax.margins(x=0.12)
-    part = f": {len(shown)} of {len(rationale)} features" if len(shown) < len(rationale) else ""
+    lines = [(public[each.feature].name, each.importance, each.direction) for each in shown.itertuples()]
+    part = "" if len(rationale) else ": no feature moves this risk"
+    if len(rest := rationale["importance"].drop(shown.index)):
+        lines.append((f"{len(rest)} more", rest.sum(), "summed"))
+        part = f": {len(shown)} of {len(rationale)} features"
+    names, sizes, directions = ([line[i] for line in lines] for i in range(3))
+    colours = [{"raises": RAISES, "lowers": LOWERS}.get(direction, GREY) for direction in directions]
+    ax = named_rows(ax, names)
+    ax.bar_label(
+        ax.barh(range(len(lines)), sizes, height=0.65, color=colours), directions, padding=3, fontsize=8
+    )
+    ax.set_xlim(0, 1.12 * max(sizes, default=1))
     label(ax, title=f"Rationale of {target}{part}", x=f"typical contribution ({model.task_type_.scale})")
     return ax
 
@@ -53,7 +61,7 @@ def _grid_labels(feature: Feature) -> list[str]:
 
 
 def _draw_curve(ax: Axes, feature: Feature, effects: Any, show_patients: bool) -> None:
-    held = np.flatnonzero(feature.shares[:-1])
+    held = np.flatnonzero(feature.shares[:-1] > TOKEN_SHARE)
     span = slice(held[0], held[-1] + 1) if len(held) else slice(0)
     grid = np.array(feature.labels()[span])
     ax.axhline(0, color=GREY, linewidth=0.6)
@@ -64,8 +72,11 @@ def _draw_curve(ax: Axes, feature: Feature, effects: Any, show_patients: bool) -
         ax.annotate("if missing", (1, effects[-1]), fontsize=9, **place)
     low, high = ax.get_ylim()
     ax.set_ylim(min(low, -0.1), max(high, 0.1))  # so that a negligible effect looks flat
-    if show_patients and len(held):
-        density = (feature.shares[:-1] / np.gradient(feature.knots))[span]
+    if show_patients and len(held) > 1:
+        real = np.flatnonzero(~((feature.shares > 0) & (feature.shares <= TOKEN_SHARE))[:-1])
+        density = np.interp(
+            feature.knots[span], feature.knots[real], feature.shares[real] / np.gradient(feature.knots[real])
+        )
         low, high = ax.get_ylim()
         ax.set_ylim(low - 0.15 * (high - low), high)
         height = 0.15 * density / density.max()
@@ -78,15 +89,18 @@ def draw_effect(
     model: Surrogate, feature: Feature, target: str, show_patients: bool, ax: Axes | None
 ) -> Axes:
     """Draw an effect at the grid points to which `feature` gives a share."""
-    table, scale = model.effect(feature.name, target), model.task_type_.scale
-    if is_curve(feature):
-        _draw_curve(ax := axes(ax), feature, table["effect"].to_numpy(), show_patients)
-        label(ax, title=f"Effect on {target}", x=feature.name, y=f"effect ({scale})")
-        return ax
-    if "column" in table:  # a group: what each of its flags adds when it is set
+    schema, scale = model.schema_, model.task_type_.scale
+    if feature.name in schema.groups:  # what each of its flags adds when it is set
+        table = model.effect(feature.name, target)
         table = table.assign(effect=table["effect"].diff(), name=table["column"])[table["value"] == 1]
     else:
-        table = table.assign(share=feature.shares, name=_grid_labels(feature)).query("share > 0")
+        effects = model.form_.effect(schema, model.target_position(target), schema.names.index(feature.name))
+        if is_curve(feature):
+            _draw_curve(ax := axes(ax), feature, effects, show_patients)
+            label(ax, title=f"Effect on {target}", x=feature.name, y=f"effect ({scale})")
+            return ax
+        table = pd.DataFrame({"effect": effects, "share": feature.shares, "name": _grid_labels(feature)})
+        table = table.query("share > 0")
     shown = table.nlargest(MAX_BARS, "share").sort_index()
     ax = named_rows(ax, [row.name + f" ({row.share:.0%})" * show_patients for row in shown.itertuples()])
     ax.barh(
@@ -99,8 +113,8 @@ def draw_effect(
 
 
 def _public(model: Surrogate, name: str, target: str) -> Feature:
-    model.effect(name, target)  # refuses a name that is outside the rationale
-    feature = public_features(model)[str(name)]
+    model.effect(name, target)  # refuses a name that the model lacks
+    feature = public_features(model, also=[str(name)])[str(name)]
     members = [each for each in model.schema_.features if each.name in model.schema_.groups.get(name, ())]
     if not all(np.array_equal(each.knots, [0, 1]) for each in members):
         raise ValueError(f"Draw the columns of {name!r} one at a time: {model.schema_.groups[name]}.")
@@ -137,8 +151,12 @@ def plot_pair(
     if first is None or second is None:
         first, second = _strongest_pair(model, target, first or second)
     across, down = _public(model, first, target), _public(model, second, target)
-    grid = model.pair_effect(first, second, target).to_numpy()[np.ix_(across.shares > 0, down.shares > 0)].T
-    limit, ax = np.abs(grid).max() or 1.0, axes(ax, height=4)
+    model.pair_effect(first, second, target)  # refuses a group, or one name twice
+    columns = (model.schema_.names.index(each.name) for each in (across, down))
+    grid = model.form_.pair_effect(model.schema_, model.target_position(target), *columns)
+    grid = grid[np.ix_(across.shares > TOKEN_SHARE, down.shares > TOKEN_SHARE)].T
+    blank, ax = np.abs(grid).max() < 1e-6, axes(ax, height=4)
+    limit = 1.0 if blank else np.abs(grid).max()
     colours = {
         "cmap": style.DIVERGING,
         "vmin": -limit,
@@ -148,20 +166,24 @@ def plot_pair(
     seaborn.heatmap(grid, xticklabels=False, yticklabels=False, ax=ax, **colours)
     ax.invert_yaxis()
     for axis, feature in ((ax.xaxis, across), (ax.yaxis, down)):
-        names = np.array(_grid_labels(feature))[feature.shares > 0]
+        names = np.array(_grid_labels(feature))[feature.shares > TOKEN_SHARE]
         marked = np.unique(np.linspace(0, len(names) - 1, 7 if is_curve(feature) else MAX_BARS, dtype=int))
         slanted = axis is ax.xaxis and sum(map(len, names[marked])) > 45
         slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {"rotation": 0}
         style.name_ticks(axis, names[marked], positions=marked + 0.5, width=24, lines=1, **slant)
-    label(ax, title=f"Pair effect on {target}", x=first, y=second)
+    label(ax, title=f"{'No pair' if blank else 'Pair'} effect on {target}", x=first, y=second)
     return ax
 
 
 def _strongest_pair(model: Surrogate, target: str, member: str | None) -> tuple[str, str]:
-    named = [name for name, feature in public_features(model).items() if feature.name == name]
+    """The strongest pair that may be named. Failing that, the most important columns."""
+    public = public_features(model, also=set(model.schema_.names))
+    named = [name for name, each in public.items() if each.name == name and np.count_nonzero(each.shares) > 1]
     pairs = model.pairs(target)[["first", "second"]]
     pairs = pairs[pairs.isin(named).all(axis=1) & ((pairs == member).any(axis=1) | (member is None))]
-    if pairs.empty:
-        raise ValueError(f"This target has no pair effect{f' with {member!r}' if member else ''}.")
-    first, second = pairs.iloc[0]
+    ranked = model.ungrouped().rationale().query("target == @target")["feature"]
+    spare = [*dict.fromkeys([*filter(None, [member]), *ranked[ranked.isin(named)], *named])]
+    if len(spare) < 2:
+        raise ValueError("This model has no pair effect: it has only one column that can be drawn.")
+    first, second = pairs.iloc[0] if len(pairs) else spare[:2]
     return (second, first) if second == member else (first, second)

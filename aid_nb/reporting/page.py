@@ -83,17 +83,28 @@ def _certificate(certificate: pd.DataFrame | None) -> list[dict[str, Any]]:
 MAX_FEATURES, MAX_PLOTTED_TARGETS, MAX_PATIENTS = 20, 12, 50
 
 
+def _together(model: Surrogate, target: str, public: dict[str, Feature]) -> list[str]:
+    """The strongest effects of two columns and of three, where the form holds them apart."""
+    tables = (model.pairs(target), model.triples(target)) if model.form_.tables() else ()
+    strongest = (table[table["importance"] >= 0.01].head(3).drop(columns="importance") for table in tables)
+    return [
+        " × ".join(public[name].name for name in names) for table in strongest for names in table.to_numpy()
+    ]
+
+
 def _rationale(
     model: Surrogate, target: str, table: pd.DataFrame, public: dict[str, Feature]
 ) -> dict[str, Any]:
     """The features of one target that are listed, the rest in a sentence, and the plots."""
     table = table.assign(share=table["importance"] / (table["importance"].sum() or 1))
-    table["feature"], n = table["feature"].map(public), min((table["share"] >= 0.01).sum(), MAX_FEATURES)
+    least = min(0.01, table["share"].max() / 5)  # among hundreds, even the first may have under 1%
+    table["feature"], n = table["feature"].map(public), min((table["share"] >= least).sum(), MAX_FEATURES)
     listed, rest = table[:n], [feature.name for feature in table["feature"].iloc[n:]]
     plotted = target in model.targets_[:MAX_PLOTTED_TARGETS]
     return {
         "lines": list(listed.itertuples()),
         "rest": rest and f"Also, with {table['share'].iloc[n:].sum():.1%} together: {listing(rest, 20)}.",
+        "together": _together(model, target, public),
         "plots": effect_images(model, target, list(listed["feature"])) if plotted else [],
     }
 
