@@ -227,7 +227,7 @@ class PairwiseFitter:
 
     def _simplest(self, judge: Judge, columns: Array, seed: int) -> list[Effects]:
         """Main effects; then pairs, and then triples, for as long as the teacher is noticeably better."""
-        best = project(judge.schema, columns, judge.labels, self.steps // 4, seed, rank=0)
+        best = project(judge.schema, columns, judge.labels, self.steps // 2, seed, rank=0)
         for times, cubic in enumerate([0, self.cubic][: bool(self.rank) * (1 + bool(self.cubic))], start=1):
             if not judge.is_worse(errors := judge.errors(best), judge.errors(), times * times):
                 break

@@ -187,10 +187,22 @@ class GaussianProcess:
         interactions = self.kernel.interactions(self.kernel.distances(rows, self.rows))
         return self._centre + self._alpha.sum(axis=0) + additive + interactions @ self._alpha
 
+    def residuals(self) -> Array:
+        """How far each answer is from what the others predict for it."""
+        return self._alpha / linalg.lapack.dpotri(self._factor, lower=True)[0].diagonal()[:, None]
+
     def evidence(self, groups: list[Array]) -> Array:
         """For each group of functions, how much less likely the answers are without it, in nats."""
         rows, y = self.rows[self._some], self._y[self._some]
         additive, squares = 1 + rows @ (rows * self.kernel.additive).T, self.kernel.distances(rows, rows) ** 2
+
+        def cost(covariance: Array, noise: float) -> float:
+            """Minus the log marginal likelihood, with the overall scale fitted again."""
+            factor = cholesky(covariance, noise + self._site_variance[self._some])
+            squares = np.square(linalg.solve_triangular(factor, y, lower=True, check_finite=False)).sum(
+                axis=0
+            )
+            return (len(y) / 2 * np.log(squares + 1e-300) + np.log(factor.diagonal()).sum()).sum()
 
         def misfit(dropped: Array) -> float:
             lost, own = rows[:, dropped], Kernel(self.kernel.additive[dropped], self.kernel.joint[dropped], 0)
@@ -200,16 +212,9 @@ class GaussianProcess:
                 - lost @ (lost * own.additive).T
                 + self.kernel.interactions(np.sqrt((squares - gap).clip(0)))
             )
-            # What the group explained becomes noise, and the overall scale is fitted again.
-            noise = (
-                self.noise + (lost**2 @ own.additive).mean() + self.kernel.amplitude * min(gap.mean() / 2, 1)
-            )
-            factor = cholesky(kept, noise + self._site_variance[self._some])
-            whitened = linalg.solve_triangular(factor, y, lower=True, check_finite=False)
-            return (
-                len(y) / 2 * np.log(np.square(whitened).sum(axis=0) + 1e-300)
-                + np.log(factor.diagonal()).sum()
-            ).sum()
+            # What the group explained may have become noise, or may have been nothing.
+            extra = (lost**2 @ own.additive).mean() + self.kernel.amplitude * min(gap.mean() / 2, 1)
+            return min(cost(kept, self.noise + extra), cost(kept, self.noise))
 
         return np.array([misfit(group) for group in groups]) - misfit(np.zeros(rows.shape[1], bool))
 

@@ -28,18 +28,18 @@ def _standardized(table: Array) -> Array:
     return (table - table.mean(axis=0)) / (table.std(axis=0) + 1e-3)
 
 
-def interacting(inputs: Array, residual: Array) -> Array:
+def interacting(inputs: Array, residual: Array, strict: bool) -> Array:
     """The inputs that the tests of interaction single out, the clearest first."""
     (n, m), z = inputs.shape, _standardized(rankdata(inputs, axis=0)).astype(np.float32)
     r = _standardized(rankdata(residual)).astype(np.float32)
     by_pair = np.abs(z.T @ (z * r[:, None])) / np.sqrt((z**2).T @ (z**2 * r[:, None] ** 2) + 1)
     by_size = _standardized(rankdata(np.abs(residual))) @ _standardized(np.abs(z)) / np.sqrt(n)
     excess = np.maximum(by_pair.max(axis=0) - np.sqrt(3.2 * np.log(m)), by_size - np.sqrt(1.6 * np.log(m)))
-    return np.argsort(-excess)[: np.sum(excess > 0)]
+    return np.argsort(-excess)[: np.sum(excess > 1.5 * strict)]
 
 # %% ../../nbs/method/screening.ipynb #7ebe15a7
 MOST_COLUMNS = 3000
-MOST_ANSWERS = 3000
+MOST_ANSWERS = 2500
 MOST_TARGETS = 6
 
 
@@ -110,14 +110,15 @@ class Screen:
             0.1 < spare < 1 and np.median(np.abs(residual[weights > 0])) < 0.02 * np.sqrt(spare) * y.std()
         )
 
-    def rank(self, targets: Array | list[int]) -> Array:
-        """The columns for which there is a sign that they move these targets, the clearest first."""
-        owners, found = self.candidates.owners, []
-        for y in self.data.margins.T[targets][:: -(-len(targets) // MOST_TARGETS)]:
+    def rank(self, margins: Array, strict: bool = False) -> Array:
+        """The columns that seem to move these (records, targets), the clearest first. If `strict`, beyond chance."""
+        owners, found = self.candidates.owners, list[tuple[int, int]]()
+        for y in margins.T[:: -(-margins.shape[1] // MOST_TARGETS)]:
             fit = select_terms(self.candidates, y, np.ones(len(y)), tolerance=1e-6 * y.std())
-            found += [*enumerate(owners[fit.terms])]
+            found += enumerate(owners[fit.terms[: fit.significant if strict else None]])
             found += [
-                (2 * i, owners[j]) for i, j in enumerate(interacting(self.candidates.inputs, fit.residual))
+                (2 * i, owners[j])
+                for i, j in enumerate(interacting(self.candidates.inputs, fit.residual, strict))
             ]
         ranked = pd.unique(np.array([column for _, column in sorted(found)], int))
         return ranked[ranked >= 0]

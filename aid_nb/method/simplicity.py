@@ -18,7 +18,7 @@ from ..surrogate import Effects, PairwiseForm
 
 # %% ../../nbs/method/simplicity.ipynb #6d61dd59
 NOTICEABLE = 0.015  # as a share of the error
-FLOORS = np.array([1e-4, 1e-3])  # a rise in disagreement, or in the error in risk, that is never noticed
+FLOORS = np.array([2e-4, 1e-3])  # a rise in disagreement, or in the error in risk, that is never noticed
 
 
 @dataclass(frozen=True)

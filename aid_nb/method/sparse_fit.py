@@ -54,7 +54,8 @@ class SparseFit:
     terms: list[int]
     coefficients: Array  # the intercept comes first
     goal: Array  # what the sum stands for at each record: the answers, or their totals of points
-    residual: Array  # after the terms that beat chance
+    significant: int  # how many of the terms beat chance
+    residual: Array  # after those
     exact: bool
 
 
@@ -111,7 +112,9 @@ def select_terms(
     penalised = n * np.log(np.square(residuals).sum(axis=1) + 1e-300) + 3 * np.log(len(sizes)) * np.arange(
         len(residuals)
     )
-    return SparseFit(terms, np.empty(0), y, residuals[penalised.argmin()], exact=False)
+    return SparseFit(
+        terms, np.empty(0), y, int(penalised.argmin()), residuals[penalised.argmin()], exact=False
+    )
 
 # %% ../../nbs/method/sparse_fit.ipynb #aa32e07e
 def _pruned(
@@ -134,6 +137,7 @@ def _pruned(
         terms,
         coefficients[kept],
         goal,
+        len(terms),
         goal * weights - matrix[:, kept] @ coefficients[kept],
         _is_short(candidates, terms, goal[weights > 0]),
     )

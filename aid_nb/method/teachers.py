@@ -101,8 +101,12 @@ class GaussianProcessTeacher:
             rest = np.setdiff1d(np.append(wanted, others), detailed)
             return GaussianProcessPosterior(data, Basis(data.schema, detailed, rest, self.prior), steps)
 
-        ranked = screen.rank(targets)
+        ranked = screen.rank(screen.data.margins[:, targets])
         first = fitted(ranked, screen.columns, self.steps // 2)
+        if len(data.margins) == len(screen.pooled):  # a strong effect can hide a weak one from the screen
+            missed = np.setdiff1d(screen.rank(first.process.residuals(), strict=True), ranked)
+            if len(missed):
+                first = fitted(ranked := np.append(ranked, missed), screen.columns, self.steps // 2)
         if draft:
             return first
         owners, detailed = first.basis.owners, first.basis.detailed

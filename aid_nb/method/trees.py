@@ -85,10 +85,9 @@ def _even_split(numbers: Array, leaf: Array, favour: Array, enough: float) -> tu
     return (stump.feature[0], x[~passed].max(), x[passed].min()) if stump.node_count > 1 else None
 
 
-def find_tree(screen: Screen, target: int, rng: np.random.Generator | None = None) -> Tree | None:
-    """The tree that gives a target's answers, if there is one. With `rng`, one of the many that would."""
-    margins = screen.data.margins[:, target]
-    answers, leaf = np.unique(screen.data.probabilities[:, target], return_inverse=True)
+def find_tree(screen: Screen, margins: Array, rng: np.random.Generator | None = None) -> Tree | None:
+    """The tree that gives a target's `margins`, if there is one. With `rng`, one of the many that would."""
+    answers, leaf = np.unique(margins, return_inverse=True)
     if not 1 < len(answers) <= min(MOST_LEAVES, len(leaf) / 2.5):
         return None
     tests, numbers = screen.tests
