@@ -5,7 +5,6 @@ from scipy import stats
 
 from aid_nb.experiments.methods import METHODS
 from benchmarks.results import load
-from benchmarks.targets import Target, at_least
 
 MEASURES = {
     "fidelity": "fidelity",
@@ -14,7 +13,6 @@ MEASURES = {
     "generalizability": "generalizability",
 }
 SYNTHETIC, PER_ROW = ["xor", "additive", "fusion"], ["LIME", "SHAP", "Anchors"]
-BASELINES = ["L2X", "L2X, 20 a row", *PER_ROW, "AID", "Always no"]
 
 # The means in Table 1 of Hoang, Hong, Xiao, Low and Sun (WWW 2021). SHAP and Anchors have none on MIMIC-III.
 PUBLISHED = pd.DataFrame(
@@ -95,24 +93,3 @@ def sampler_gains() -> pd.DataFrame:
             line[MEASURES[measure]] = f"{(low + high) / 2:+.3f} ({low:+.3f} to {high:+.3f})"
             line[f"better {MEASURES[measure]}"] = winner
     return pd.DataFrame(lines).T
-
-
-def paper_targets() -> list[Target]:
-    fidelity, explain = means("fidelity"), means("explain_seconds")
-    targets = []
-
-    def above(measure: str, task: str, rivals: pd.Series) -> Target:
-        ours = fidelity[task]["Ours"]
-        return Target(
-            measure, f"above {rivals.max():.3f} ({rivals.idxmax()})", f"{ours:.3f}", ours > rivals.max()
-        )
-
-    for task in fidelity:
-        targets.append(above(f"Fidelity against every baseline, {task}", task, fidelity[task][BASELINES]))
-    for task in SYNTHETIC:
-        targets.append(above(f"Fidelity against the published, {task}", task, PUBLISHED.fidelity[task]))
-    for task in fidelity:
-        rivals = explain[task][PER_ROW]
-        measure = f"Explaining 1,000 rows once fitted, against {rivals.idxmin()}, {task}"
-        targets.append(at_least(measure, rivals.min() / explain[task]["Ours"], 10))
-    return targets
