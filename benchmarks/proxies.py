@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from time import process_time
 from typing import Any
 
@@ -27,6 +27,7 @@ from aid_nb.proxies.perturbation import WORD
 from benchmarks.results import arguments, save
 
 PRECISION, CONFIDENCE = 0.95, 0.9  # anchor-exp's defaults
+PEER_PROVES = 0.9  # asked for 0.95, anchor-exp accepts a rule once its lower bound passes this
 FRESH_DRAWS = 5000
 SHAP_BACKGROUND = 100
 
@@ -138,14 +139,21 @@ def measured(case: Case, n: int, work: Callable[[], Any]) -> tuple[Any, dict[str
     return result, {"ms": 1e3 * seconds / n, "black_box_ms": 1e3 * case.seconds / n, "queries": case.sent / n}
 
 
+def theirs(case: Case, rows: Any, make: Callable[[], Any]) -> tuple[list[Any], dict[str, float]]:
+    """A peer's explanation of each row in turn, and the time to construct it."""
+    explain, setup = measured(case, 1, make)
+    result, cost = measured(case, len(rows), lambda: [explain(row) for row in rows])
+    return result, cost | {"setup_ms": setup["ms"]}
+
+
 def ours(case: Case, rows: Any, make: Callable[[], Any]) -> tuple[Any, dict[str, float]]:
-    """One call for all rows; and each row alone, on a new explainer that remembers no answer."""
-    explainer, fresh = make(), [make() for _ in range(len(rows))]
-    result, together = measured(case, len(rows), lambda: explainer.explain(rows))
-    _, alone = measured(
-        case, len(rows), lambda: [fresh.pop().explain(rows[i : i + 1]) for i in range(len(rows))]
-    )
-    return result, together | {"alone_ms": alone["ms"], "alone_queries": alone["queries"]}
+    """Each row alone, on a new explainer that remembers no answer; and then one call for all rows."""
+    n, explainer = len(rows), make()
+    fresh, setup = measured(case, n, lambda: [make() for _ in range(n)])
+    _, alone = measured(case, n, lambda: [fresh.pop().explain(rows[i : i + 1]) for i in range(n)])
+    result, together = measured(case, n, lambda: explainer.explain(rows))
+    costs = {"alone_ms": alone["ms"], "alone_queries": alone["queries"], "setup_ms": setup["ms"]}
+    return result, together | costs | {"alone_black_box_ms": alone["black_box_ms"]}
 
 
 def distance(weights: list[np.ndarray], reference: list[np.ndarray]) -> float:
@@ -178,12 +186,12 @@ def lime_peer(case: Case, seed: int) -> Callable[[Any], np.ndarray]:
 
 def compare_lime(case: Case, n: int) -> list[dict[str, Any]]:
     """Quality is the distance from lime's weights under another seed."""
-    rows, peer = case.rows[:n], lime_peer(case, 0)
-    theirs, cost = measured(case, n, lambda: [peer(row) for row in rows])
+    rows = case.rows[:n]
+    found, cost = theirs(case, rows, lambda: lime_peer(case, 0))
     reference, _ = measured(case, n, lambda: list(map(lime_peer(case, 1), rows)))
     why, our_cost = ours(case, rows, lambda: aid.Lime(case, case.space(), categorical=case.categorical))
     return [
-        {"package": "lime", **cost, "error": distance(theirs, reference)},
+        {"package": "lime", **cost, "error": distance(found, reference)},
         {"package": "aid_nb", **our_cost, "error": distance([why.weights(i) for i in range(n)], reference)},
     ]
 
@@ -209,13 +217,13 @@ def shap_peer(case: Case, row: Any) -> np.ndarray:
 def compare_shap(case: Case, n: int) -> list[dict[str, Any]]:
     """Quality is the distance from the exact values, or from an estimate with far more queries."""
     rows, space = case.rows[:n], case.background[:SHAP_BACKGROUND] if case.kind == "table" else case.space()
-    theirs, cost = measured(case, n, lambda: [shap_peer(case, row) for row in rows])
+    found, cost = theirs(case, rows, lambda: partial(shap_peer, case))
     why, our_cost = ours(case, rows, lambda: aid.KernelShap(case, space))
     many = 820_000 if case.kind == "table" else 65_536
     exact = aid.KernelShap(case, space, n_samples=many, random_state=1).explain(rows)
     reference = [exact.weights(i) for i in range(n)]
     return [
-        {"package": "shap", **cost, "error": distance(theirs, reference)},
+        {"package": "shap", **cost, "error": distance(found, reference)},
         {"package": "aid_nb", **our_cost, "error": distance([why.weights(i) for i in range(n)], reference)},
     ]
 
@@ -297,17 +305,25 @@ def judge_rules(case: Case, rows: Any, rules: list[Any]) -> dict[str, float]:
 
 
 def compare_anchors(case: Case, n: int) -> list[dict[str, Any]]:
-    rows, peer = case.rows, anchor_peer(case)
+    rows = case.rows
     if case.kind == "text":  # anchor-exp hides each occurrence on its own, and we hide all
         rows = [text for text in rows if len(set(text.split())) == len(text.split())]
     rows = rows[:n]
-    theirs, cost = measured(case, n, lambda: [peer(row) for row in rows])
-    options = {"precision": PRECISION, "confidence": CONFIDENCE, "categorical": case.categorical}
-    anchors, our_cost = ours(case, rows, lambda: aid.Anchors(case.labels, case.space(), **options))
-    rules = [intervals(case, row, a) if a.found else None for row, a in zip(rows, anchors, strict=True)]
+    found, cost = theirs(case, rows, lambda: anchor_peer(case))
+    make = partial(
+        aid.Anchors, case.labels, case.space(), confidence=CONFIDENCE, categorical=case.categorical
+    )
+
+    def judged(anchors: Any) -> dict[str, float]:
+        rules = [intervals(case, row, a) if a.found else None for row, a in zip(rows, anchors, strict=True)]
+        return judge_rules(case, rows, rules)
+
+    anchors, our_cost = ours(case, rows, partial(make, precision=PRECISION))
+    lenient = judged(make(precision=PEER_PROVES).explain(rows))
+    matched = {f"{name}_at_peer_bound": lenient[name] for name in ("precision", "coverage")}
     return [
-        {"package": "anchor-exp", **cost, **judge_rules(case, rows, theirs)},
-        {"package": "aid_nb", **our_cost, **judge_rules(case, rows, rules)},
+        {"package": "anchor-exp", **cost, **judge_rules(case, rows, found)},
+        {"package": "aid_nb", **our_cost, **judged(anchors), **matched},
     ]
 
 
@@ -361,7 +377,12 @@ def main() -> None:
                 warmed.add(case.kind)
                 compare(case, 1)  # neither side is charged for its imports
             rows += [{"method": method, "case": name, "rows": n, **row} for row in compare(case, n)]
-    settings = {"precision": PRECISION, "confidence": CONFIDENCE, "fresh_draws": FRESH_DRAWS}
+    settings = {
+        "precision": PRECISION,
+        "confidence": CONFIDENCE,
+        "peer_proves": PEER_PROVES,
+        "fresh_draws": FRESH_DRAWS,
+    }
     save("proxies", rows, settings=settings, packages=("lime", "shap", "anchor-exp"), quick=quick)
 
 

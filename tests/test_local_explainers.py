@@ -222,6 +222,20 @@ def test_anchors_find_a_label_in_the_tail_of_a_wide_table(measurements, flags):
     assert anchor.found and anchor.features == ("x0", "x1")
 
 
+def test_anchors_prove_a_wide_rule_that_is_only_just_precise_enough():
+    """The word "bleed" alone has precision 31/32; with one of five other words it is perfect, and covers half as much."""
+
+    def alerts(texts):
+        return ["bleed" in text and any(word in text.split() for word in "abcde") for text in texts]
+
+    anchors = [
+        aid.Anchors(alerts, aid.Words(), random_state=seed).explain("a b bleed c d e")[0]
+        for seed in range(20)
+    ]
+    assert all(anchor.found for anchor in anchors)
+    assert sum(anchor.features == ("bleed",) for anchor in anchors) >= 14
+
+
 def test_anchors_find_an_interaction_that_the_guide_cannot_express():
     X = np.random.default_rng(0).integers(2, size=(2000, 8))
     anchors = aid.Anchors(lambda rows: rows[:, 2] ^ rows[:, 5], X).explain(X[:6])

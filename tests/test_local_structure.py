@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 
 import aid_nb as aid
+from aid_nb.blackbox.client import BudgetExceeded, QueryClient
 from aid_nb.blackbox.ledger import LedgerError
 from aid_nb.proxies.baselines import Greedy, Parzen
 from aid_nb.proxies.coverage import apply_explanations
@@ -97,6 +98,46 @@ def test_anchors_explain_the_classifiers_own_decision(model, labels, logged, tmp
     anchors = aid.Anchors(model, NUMBERS, ledger=tmp_path / "ledger" if logged else None).explain(rows)
     assert anchors.labels.tolist() == list(labels) and not any(anchors.problems)
     assert apply_explanations(anchors, model, NUMBERS).score().precision > 0.95
+
+
+class Counted:
+    """A classifier that notes how many rows each of its methods is sent."""
+
+    def __init__(self):
+        self.model = LogisticRegression().fit(NUMBERS, DIED)
+        self.classes_, self.sent = self.model.classes_, {"predict": 0, "predict_proba": 0}
+
+    def predict(self, rows):
+        self.sent["predict"] += len(rows)
+        return self.model.predict(rows)
+
+    def predict_proba(self, rows):
+        self.sent["predict_proba"] += len(rows)
+        return self.model.predict_proba(rows)
+
+
+def test_the_ledger_lists_every_row_that_a_classifier_decides():
+    model, ledger = Counted(), aid.Ledger()
+    explainer = aid.Anchors(model, NUMBERS, budget=5000, ledger=ledger)
+    anchors = explainer.explain(NUMBERS[:2])
+    assert model.sent == {"predict": ledger.spent(), "predict_proba": 0}
+    apply_explanations(anchors, explainer.client, pd.concat([NUMBERS[:50]] * 2))
+    why = aid.KernelShap(model, NUMBERS[:20], ledger=ledger).explain(NUMBERS[:1])
+    aid.Anchors(model, NUMBERS, ledger=ledger).explain(NUMBERS[:2])
+    assert sum(model.sent.values()) == ledger.disclosure().sendings
+    assert why.predictions[0] == pytest.approx(model.model.predict_proba(NUMBERS[:1])[0, 1])
+
+
+def test_a_classifiers_decisions_count_against_the_budget():
+    model = Counted()
+    anchors = aid.Anchors(model.model, NUMBERS).explain(NUMBERS[:1])
+    with pytest.raises(ValueError, match="give its client a ledger"):
+        apply_explanations(anchors, QueryClient(model, budget=30), NUMBERS[:30])
+    client = QueryClient(model, budget=30, ledger=aid.Ledger())
+    apply_explanations(anchors, client, NUMBERS[:30])
+    with pytest.raises(BudgetExceeded):
+        apply_explanations(anchors, client, NUMBERS[30:60])
+    assert model.sent == {"predict": 30, "predict_proba": 0}
 
 
 def test_a_threshold_moves_every_decision():
@@ -282,7 +323,7 @@ def test_a_column_that_the_ledgers_distillation_withheld_stays_home(as_array, tm
     vendor = recording(lambda rows: expit(np.asarray(rows)[:, -1] / 8 - 7), sent)
     aid.distill(vendor, table, budget=40, ignore=[secret], ledger=ledger)
     aid.Lime(vendor, table, n_samples=50, ledger=ledger).explain(table[:1])
-    aid.L2X(vendor, budget=20, steps=2, ledger=ledger).fit(table)
+    aid.L2X(vendor, steps=2, ledger=ledger).fit(table)
     with pytest.raises(ValueError, match="keeps back"):
         aid.KernelShap(vendor, table, ledger=ledger, fields=[secret])
     assert {rows.shape[1] for rows in sent} == {1} and np.concatenate(sent).min() >= 20

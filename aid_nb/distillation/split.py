@@ -6,9 +6,8 @@
 __all__ = ['Records', 'Table']
 
 # %% ../../nbs/distillation/split.ipynb #b73ed076
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -16,12 +15,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..blackbox.fields import Fields, take_columns
 from ..blackbox.fingerprints import digest, is_code, record_keys
 from ..blackbox.ledger import Origin
 from ..blackbox.screening import screen
 from ..core.groups import check_groups
 from ..core.partitions import each_partition, gather, in_fixed_order, is_partitioned, take_partitioned
-from ..core.rows import Array, Rows, as_rows, column_names, take
+from ..core.rows import Array, Rows, as_rows, take
 from ..data.codes import take_patients
 
 # %% ../../nbs/distillation/split.ipynb #e7154892
@@ -57,19 +57,10 @@ class Table:
         self.given, self.partitioned = X, is_partitioned(X)
         self.X = in_fixed_order(X) if self.partitioned else as_rows(X)
         header = pd.DataFrame(columns=X.columns) if self.partitioned else self.X
-        self.names = column_names(header)
-        if isinstance(id_column, list | tuple):
-            raise ValueError("id_column names one column, the patient's. Put other identifiers in ignore.")
-        self.id_column = None if id_column is None else self.named("id_column", id_column)[0]
-        withheld = {self.id_column, *self.named("ignore", ignore)}
-        wanted = set(self.names) - withheld if fields is None else set(self.named("fields", fields))
-        if both := sorted(wanted.intersection(withheld)):
-            raise ValueError(f"fields would send {both}, which id_column or ignore keeps back. Choose one.")
-        if not wanted:
-            raise ValueError("No column is left to send. Check fields, id_column and ignore.")
-        self._kept = [position for position, name in enumerate(self.names) if name in wanted]
-        self.fields = [self.names[position] for position in self._kept]
-        self.withheld = [name for name in self.names if name not in wanted]
+        self._choice = choice = Fields(header, id_column, ignore, fields)
+        self.names, self.fields, self.id_column = choice.given, choice.names, choice.id_column
+        sent = pd.Index(self.names).isin(self.fields)
+        self._kept, self.withheld = np.flatnonzero(sent), [self.names[j] for j in np.flatnonzero(~sent)]
         # A code's name may point to the one patient who has it.
         self.codes = {str(name) for name, kind in getattr(self.X, "dtypes", {}).items() if is_code(kind)}
         self._id = None if self.id_column is None else self.names.index(self.id_column)
@@ -82,17 +73,6 @@ class Table:
             raise ValueError(
                 f"X has {len(self.keys)} row(s); distilling needs a pool of records to choose from."
             )
-
-    def named(self, option: str, columns: Any) -> list[str]:
-        """The names that an option lists. An array's columns go by position or as x0, x1, ..."""
-        listed = [] if columns is None else list(columns) if pd.api.types.is_list_like(columns) else [columns]
-        prefix = "" if self.partitioned or isinstance(self.X, pd.DataFrame) else "x"
-        names = [name if isinstance(name, str) else f"{prefix}{name}" for name in listed]
-        for name in set(names).difference(self.names):
-            close = get_close_matches(name, self.names, 1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise ValueError(f"{option} names {name!r}, which is not a column of X.{hint}")
-        return names
 
     def groups(self, groups: Any) -> dict[str, list[str]] | None:
         """The user's `groups`, by the names that their columns have once the withheld ones are gone."""
@@ -122,13 +102,13 @@ class Table:
                 rows.index if isinstance(self.X, pd.DataFrame) and self.X.index.is_unique else positions
             )
         origin = Origin(positions.tolist(), [str(patient) for patient in patients])
-        return Records(_keep(rows, self._kept), self.keys[positions], origin)
+        return Records(take_columns(rows, self._kept), self.keys[positions], origin)
 
     def pieces(self) -> Iterator[Rows]:
         """All the rows, a bounded number at a time."""
         for part in each_partition(self.X) if self.partitioned else [self.X]:
             for start in range(0, part.shape[0], 100_000):
-                yield _keep(take(part, slice(start, start + 100_000)), self._kept)
+                yield take_columns(take(part, slice(start, start + 100_000)), self._kept)
 
     def screen(self, allow: Any = ()) -> None:
         """Refuse identifiers and free text."""
@@ -136,11 +116,11 @@ class Table:
         if self.partitioned:  # a patient's key is a hash, so the lowest are a random sample of whole patients
             lots = np.random.default_rng(0).random(len(self)) if self.patients is None else self.patients
             sample = np.sort(np.argsort(lots)[:10_000])
-        rows = self.records(sample).rows if self.partitioned else _keep(self.X, self._kept)
+        rows = self.records(sample).rows if self.partitioned else take_columns(self.X, self._kept)
         if isinstance(rows, np.ndarray):
             rows = pd.DataFrame(rows, columns=self.fields, copy=False)
         patients = None if self.patients is None else self.patients[sample]
-        screen(rows, self.named("allow", allow), len(self), patients)
+        screen(rows, self._choice.listed("allow", allow), len(self), patients)
 
     def fingerprint(self) -> dict[str, str]:
         """What a ledger remembers of the table. Each key completes the sentence "X has ..."."""
@@ -164,23 +144,17 @@ def _take_many(X: Rows, positions: Array) -> Rows:
     return pd.concat(parts, axis=1)[X.columns]
 
 
-def _keep(rows: Rows, kept: Sequence[int]) -> Rows:
-    if len(kept) == rows.shape[1]:
-        return rows
-    return rows.iloc[:, kept] if isinstance(rows, pd.DataFrame) else rows[:, kept]
-
-
 def _column(rows: Rows, position: int) -> pd.Series:
     if isinstance(rows, pd.DataFrame):
         return rows.iloc[:, position]
     return pd.Series((rows[:, [position]].toarray() if sparse.issparse(rows) else rows[:, position]).ravel())
 
 
-def _read_keys(rows: Rows, kept: Sequence[int], id_position: int | None) -> tuple[Array, Array]:
+def _read_keys(rows: Rows, kept: Array, id_position: int | None) -> tuple[Array, Array]:
     """The records' keys, and their patients' (none without an id column)."""
     if id_position is None:
-        return record_keys(_keep(rows, kept)), np.empty(0, np.int64)
+        return record_keys(take_columns(rows, kept)), np.empty(0, np.int64)
     ids = _column(rows, id_position)
     if ids.isna().any():
         raise ValueError("id_column is empty in some rows, so their patient is unknown. Fill or drop them.")
-    return record_keys(_keep(rows, kept)), record_keys(ids.to_frame("id"))
+    return record_keys(take_columns(rows, kept)), record_keys(ids.to_frame("id"))

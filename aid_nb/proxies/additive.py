@@ -124,16 +124,16 @@ class AdditiveExplainer(Explainer, ABC):
         lines = [(*failed, str(result)) if isinstance(result, Exception) else result for result in results]
         fits, targets, risks, thresholds, complements, problems = zip(*lines, strict=True)
         data = self.space.data(rows, nears)
-        values = np.zeros(data.shape)
-        for row, (near, fit) in enumerate(zip(nears, fits, strict=True)):
+        values, places = np.zeros(data.shape), {name: j for j, name in enumerate(data.columns.tolist())}
+        for line, near, fit in zip(values, nears, fits, strict=True):
             if near is None or fit is failed[0]:
-                values[row] = np.nan
+                line[:] = np.nan
             else:
-                values[row, data.columns.get_indexer(near.names)] = fit.weights
+                line[[places[name] for name in near.names]] = fit.weights
         return {
             "values": values,
             "base_value": np.array([fit.intercept for fit in fits]),
-            "feature_names": list(data.columns),
+            "feature_names": list(places),
             "data": data,
             "target": _title(np.array(targets, object)),
             "scale": "probability",

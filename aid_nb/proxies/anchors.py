@@ -6,20 +6,20 @@
 __all__ = ['Anchor', 'AnchorList', 'labels_of', 'Anchors']
 
 # %% ../../nbs/proxies/anchors.ipynb #15aa83f1
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..blackbox.calling import count_rows
+from ..blackbox.calling import count_rows, field_names, name_of
 from ..blackbox.client import QueryClient
+from ..blackbox.fingerprints import record_keys
 from ..core.rows import Array
 from .bandit import evidence
 from .explainer import Asking, Explainer, answered, too_few
 from .neighbourhood import Neighbourhood, Rule, Space, holds
-from .options import check_counts, check_positive, classifier_in
+from .options import check_counts, classifier_in, count, number
 from .rule_search import Goal, Trials, search
 from .tables import TableSpace
 
@@ -38,21 +38,11 @@ class Anchor:
     queries: int = 0  # draws used; those that were already answered cost nothing
     problem: str | None = None  # why none was found
     rule: Rule = ()
+    conditions: tuple[str, ...] = ()  # the rule in the user's terms
+    features: tuple[str, ...] = ()  # the columns, words or superpixels that it names
     neighbourhood: Neighbourhood | None = field(default=None, repr=False)
     space: Space | None = field(default=None, repr=False)
     threshold: float | None = None  # at which risks became labels, if the user gave one
-
-    @property
-    def conditions(self) -> tuple[str, ...]:
-        """The rule in the user's terms."""
-        near = self.neighbourhood
-        return tuple(near.describe(condition) for condition in self.rule) if near else ()
-
-    @property
-    def features(self) -> tuple[str, ...]:
-        """The columns, words or superpixels that the rule names."""
-        near = self.neighbourhood
-        return tuple(near.names[condition.feature] for condition in self.rule) if near else ()
 
     def covers(self, rows: Any) -> Array:
         """Which of `rows` meet the rule; none, if no anchor was found."""
@@ -72,26 +62,15 @@ class Anchor:
         return rule if self.found else f"No anchor found: {self.problem} Nearest: {rule}"
 
 
-class AnchorList(Sequence[Anchor]):
-    """One `Anchor` for each explained row."""
+class AnchorList(list[Anchor]):
+    """One `Anchor` for each explained row. Index it like an array to select rows."""
 
-    def __init__(self, anchors: Sequence[Anchor]) -> None:
-        self._anchors = list(anchors)
-
-    def __len__(self) -> int:
-        return len(self._anchors)
-
-    @overload
-    def __getitem__(self, rows: int) -> Anchor: ...
-    @overload
-    def __getitem__(self, rows: slice | Array) -> "AnchorList": ...
     def __getitem__(self, rows: Any) -> Any:
-        if isinstance(rows, int | np.integer):
-            return self._anchors[rows]
-        return AnchorList([self._anchors[row] for row in np.arange(len(self))[rows]])
+        chosen = np.fromiter(self, object, len(self))[rows]
+        return chosen if isinstance(chosen, Anchor) else AnchorList(chosen)
 
     def __repr__(self) -> str:
-        return "\n".join([*map(repr, self._anchors[:20]), *["..."] * (len(self) > 20)])
+        return "\n".join([*map(repr, self[:20]), *["..."] * (len(self) > 20)])
 
     @property
     def labels(self) -> Array:
@@ -141,8 +120,12 @@ def labels_of(client: QueryClient, rows: Any, threshold: float | None) -> Array:
         return labels[np.where(np.isnan(risks), 2, risks >= threshold)]
     if (model := classifier_in(client.black_box)) is None:
         return client.labels(rows, gaps=True)
-    if client.ledger or client.budget is not None:
-        client.ask(rows, gaps=True)  # a ledger holds probabilities, which other methods share
+    if client.ledger:  # it lists the rows, but stores no decision: other methods read probabilities there
+        keys, fields = record_keys(rows).tolist(), client.fields or field_names(rows)
+        to = f"Python object {name_of(client.black_box)}"
+        client.ledger.enter(keys, destination=to, fields=fields, purpose=client.purpose, budget=client.budget)
+    elif client.budget is not None:
+        raise ValueError("To charge a classifier's decisions to a budget, give its client a ledger.")
     return QueryClient(_decider(model), like=client.like).labels(rows, gaps=True)
 
 # %% ../../nbs/proxies/anchors.ipynb #24c5adb1
@@ -162,23 +145,21 @@ class Anchors(Explainer):
         False runs only the plain beam search of the original paper.
     """
 
-    precision: float = 0.95
-    confidence: float = 0.95
-    beam_size: int = 3
+    precision: float = number(0.95, below=1)
+    confidence: float = number(0.95, below=1)
+    beam_size: int = count(3)
     max_queries: int = 20_000
     guided: bool = True
 
     blank = "UNK"
 
     def __post_init__(self) -> None:
-        check_positive(1, precision=self.precision, confidence=self.confidence)
-        check_counts(beam_size=self.beam_size)
-        check_counts(self._least, max_queries=self.max_queries)
-        self._labels: dict[Any, int] = {}
         model = classifier_in(self.black_box)
         if model is not None and self.ledger is None and self.threshold is None:
             self.black_box = _decider(model)
         super().__post_init__()
+        check_counts(self._least, max_queries=self.max_queries)
+        self._labels: dict[Any, int] = {}
 
     @property
     def _least(self) -> int:
@@ -192,8 +173,9 @@ class Anchors(Explainer):
 
     def _anchor(self, trials: Trials, rule: Rule, problem: str | None) -> Anchor:
         near, label = trials.near, list(self._labels)[trials.label]
-        figures = trials.precision(rule), near.coverage(rule), trials.spent
-        return Anchor(problem is None, label, *figures, problem, rule, near, self.space, self.threshold)
+        figures = trials.precision(rule), near.coverage(rule), trials.spent, problem
+        words = tuple(map(near.describe, rule)), tuple(near.names[condition.feature] for condition in rule)
+        return Anchor(problem is None, label, *figures, rule, *words, near, self.space, self.threshold)
 
     def explain(self, rows: Any) -> AnchorList:
         """Find an anchor for each row."""

@@ -19,7 +19,7 @@ from ..core.rows import Array
 from .additive import AdditiveExplainer, Fit, LocalExplanation
 from .explainer import too_few
 from .neighbourhood import Neighbourhood, Space, holds
-from .options import check_counts
+from .options import count
 from .perturbation import Words
 
 # %% ../../nbs/proxies/baselines.ipynb #c1efce8f
@@ -27,11 +27,7 @@ from .perturbation import Words
 class Baseline(AdditiveExplainer):
     """An explainer that names at most `n_features` features of each row. See also `Explainer`."""
 
-    n_features: int = 10
-
-    def __post_init__(self) -> None:
-        check_counts(n_features=self.n_features)
-        super().__post_init__()
+    n_features: int = count(10)
 
     def explain(self, rows: Any, target: Any = None) -> LocalExplanation:
         self._wanted, self._rng = target, np.random.default_rng(self.random_state)
@@ -102,13 +98,12 @@ _WIDTHS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.5, 5.0)
 class Parzen(Baseline):
     """The gradient of a Parzen window fitted to the black box's decisions on `n_samples` background rows."""
 
-    n_samples: int = 2000
+    n_samples: int = count(2000, least=2)
     width_ = np.nan
 
     def __post_init__(self) -> None:
         if isinstance(self.background, Space):
             raise ValueError("Parzen learns from real rows, so background must be a table, texts or images.")
-        check_counts(2, n_samples=self.n_samples)
         super().__post_init__()
 
     def explain(self, rows: Any, target: Any = None) -> LocalExplanation:

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..blackbox.fields import as_frame, take_columns
 from ..blackbox.fingerprints import is_code
 from ..core.features import as_numbers
 from ..core.rows import Array, Rows
 from ..core.schema import read_columns
-from .columns import TOP, Column, Interval, Table
+from .columns import TOP, Column, Interval, salts
 from .neighbourhood import Neighbourhood, Space
-from .options import as_frame, take_columns
 from .tables import Record, TableSpace
 
 # %% ../../nbs/proxies/code_tables.ipynb #d6112590
@@ -105,10 +105,9 @@ class CodeTable(TableSpace):
     max_rows = 8192
 
     def _prepare(self, background: Rows, grouped: list[int]) -> None:
-        self._sparse, self._places = sparse_columns(background), pd.Index(self.names)
-        dtypes = list(getattr(background, "dtypes", []))
+        self._sparse, dtypes = sparse_columns(background), list(getattr(background, "dtypes", []))
         subtypes = (dtypes[j].subtype if dtypes else background.dtype for j in self._sparse)
-        self._dtypes = dict(zip(self._places[self._sparse], subtypes, strict=True))
+        self._dtypes = dict(zip(self._header[self._sparse], subtypes, strict=True))
         free = np.setdiff1d(self._sparse, grouped)
         matrix = _stored(background, free)
         counts = np.bincount(matrix.indices, minlength=len(self.names))[free]
@@ -117,15 +116,15 @@ class CodeTable(TableSpace):
         self._rare_columns: dict[int, Column] = {}
         self._latest: dict[tuple[Record, str], Array] = {}
 
-    def _table(self, X: Rows) -> Table:
+    def _table(self, X: Rows) -> Any:
         shared = np.setdiff1d(np.arange(len(self.names)), self._rare)
-        frame = as_frame(take_columns(X, shared), [self.names[j] for j in shared])
-        return {str(n): c.sparse.to_dense() if is_code(c.dtype) else c for n, c in frame.items()}
+        frame = as_frame(take_columns(X, shared), self._header[shared])
+        return pd.DataFrame({n: c.sparse.to_dense() if is_code(c.dtype) else c for n, c in frame.items()})
 
     def hash_rows(self, matrix: Any, positions: Array) -> Array:
         """What the columns at `positions`, held in `matrix`, add to each row's key."""
-        salts = np.array([self.salts[self.names[j]] for j in positions], np.uint64)
-        cells = pd.util.hash_array(np.nan_to_num(matrix.data, nan=np.inf)) * salts[matrix.indices]
+        cells = pd.util.hash_array(np.nan_to_num(matrix.data, nan=np.inf))
+        cells *= salts(self._header[positions].tolist())[matrix.indices]
         return np.diff(np.append(np.uint64(0), np.cumsum(cells))[matrix.indptr])
 
     @cached_property
@@ -163,7 +162,7 @@ class CodeTable(TableSpace):
         every = ((name, values, j) for j, c in enumerate(near.columns) for name, values in c.values.items())
         found = [part for part in every if part[0] in self._dtypes]
         block = sparse.csr_array(np.array([values.to_numpy()[draws[:, j]] for _, values, j in found]).T)
-        places = self._places.get_indexer([name for name, _, _ in found])[block.indices]
+        places = self._header.get_indexer([name for name, _, _ in found])[block.indices]
         matrix = sparse.csr_array((block.data, places, block.indptr), (len(draws), len(self.names)))
         if not len(self._rare):
             return matrix

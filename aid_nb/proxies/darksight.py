@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from ..core.rows import Array
 from .learner import Learner
-from .options import check_counts, check_positive
+from .options import count, number
 from .training import in_batches, kl_divergence, log_answers, seeded, to_probabilities, train
 
 if TYPE_CHECKING:
@@ -83,13 +83,11 @@ class DarkSight(Learner):
         The share of these rows on which the student's top class is one of the teacher's.
     """
 
-    steps: int = 600
-    learning_rate: float = 0.2
+    steps: int = count(600)
+    learning_rate: float = number(0.2)
 
     def fit(self, X: Any) -> Self:
         """Ask the black box about the rows of `X`, or `budget` of them, and map its answers."""
-        check_counts(steps=self.steps)
-        check_positive(learning_rate=self.learning_rate)
         log_teacher = self._ask(self._screen(X), check=self._check_classes)[:, 0]
         with seeded(self.random_state, self.device):
             self.student_ = student = NaiveBayes(_first_centres(log_teacher))
@@ -141,15 +139,12 @@ class DarkSight(Learner):
         return torch.where((there < here)[:, None], places, points)
 
     def _descend(self, start: Tensor, log_teacher: Tensor, *also: Tensor) -> Tensor:
-        points = start.clone().requires_grad_()
-        train(
-            lambda _: symmetric_kl(log_teacher, self.student_(points)).sum(),
-            [points, *also],
-            n_rows=1,  # every step moves all the points
-            steps=self.steps // _ROUNDS + 1,
-            batch_size=1,
-            learning_rate=self.learning_rate,
-        )
+        points, steps = start.clone().requires_grad_(), self.steps // _ROUNDS + 1
+
+        def loss(_: Array) -> Tensor:  # every step moves all the points, as one batch
+            return symmetric_kl(log_teacher, self.student_(points)).sum()
+
+        train(loss, [points, *also], n_rows=1, steps=steps, batch_size=1, learning_rate=self.learning_rate)
         return points.detach()
 
     def _log_student(self, points: Array) -> Array:

@@ -79,12 +79,11 @@ def draw_weights(why: Any, ax: Axes | None = None) -> Axes:
     scale = ScalarMappable(Normalize(-reach, reach), DIVERGING)
     colours = scale.to_rgba(weights)
     if isinstance(near, Text):
-        ax = _draw_words(
-            near, [tuple(c) if w else None for c, w in zip(colours, weights, strict=True)], ax, 0.6
-        )
-        ax.figure.colorbar(
-            scale, ax=ax, location="bottom", shrink=0.5, fraction=0.3, aspect=30, label="contribution"
-        ).ax.locator_params(axis="x", nbins=4)
+        shades = [tuple(colour) if weight else None for colour, weight in zip(colours, weights, strict=True)]
+        ax = _draw_words(near, shades, ax, extra=0.6)
+        key = ax.figure.colorbar(scale, ax=ax, location="bottom", shrink=0.5, fraction=0.3, aspect=30)
+        key.set_label("contribution")
+        key.ax.locator_params(axis="x", nbins=4)
     elif isinstance(near, Picture):
         colours[:, 3] = 0.75 * (weights != 0)
         ax = _draw_picture(near, colours, ax, grey=True)
@@ -113,8 +112,6 @@ def draw_anchor(anchor: Any, ax: Axes | None = None) -> Axes:
         bars = ax.barh(range(len(shares)), shares, height=0.65, color=GREY)
         ax.bar_label(bars, [f"{share:.1%}" for share in shares], padding=3, fontsize=8)
         ax.set(xlim=(0, 1.12), xlabel="share of the background covered")
-    verdict = (
-        f"predicts {anchor.label}" if anchor.found else f"No anchor found for {anchor.label}; this rule has"
-    )
-    label(ax, title=f"{verdict}{' with' * anchor.found} precision {anchor.precision:.1%}", x=ax.get_xlabel())
+    verdict = "predicts {} with" if anchor.found else "No anchor found for {}; this rule has"
+    label(ax, title=f"{verdict.format(anchor.label)} precision {anchor.precision:.1%}", x=ax.get_xlabel())
     return ax

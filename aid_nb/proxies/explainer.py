@@ -13,6 +13,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from ..blackbox.client import BudgetExceeded
 from ..blackbox.ledger import VendorChanged
@@ -31,35 +32,24 @@ Request: TypeAlias = tuple[Neighbourhood, Array]
 class Memory:
     """Answers by 64-bit key."""
 
-    limit = 256_000_000  # bytes
+    limit = 256_000_000  # bytes, of which a key takes about 40
 
     def __init__(self) -> None:
-        self._runs: list[tuple[Array, Array]] = []
+        self._runs: list[tuple[pd.Index, Array]] = []
 
     def add(self, keys: Array, answers: Array) -> None:
-        """Store the answers for new, distinct keys."""
-        order = np.argsort(keys)
-        keys, answers = keys[order], answers[order]
-        while self._runs and len(self._runs[-1][0]) <= 2 * len(keys) and answers.nbytes < self.limit / 16:
+        """Store the answers for new, distinct keys, and forget the oldest beyond the limit."""
+        while self._runs and len(self._runs[-1][0]) <= 2 * len(keys) and answers.nbytes < self.limit / 64:
             older_keys, older_answers = self._runs.pop()
             keys, answers = np.concatenate([older_keys, keys]), np.concatenate([older_answers, answers])
-            order = np.argsort(keys, kind="stable")  # merges two sorted runs in linear time
-            keys, answers = keys[order], answers[order]
-        self._runs.append((keys, answers))
+        self._runs.append((pd.Index(keys, copy=False), answers))
+        while sum(40 * len(keys) + answers.nbytes for keys, answers in self._runs) > self.limit:
+            del self._runs[0]
 
     def find(self, keys: Array) -> list[tuple[Array, Array]]:
         """For each run, the positions in `keys` that it answers, and those answers."""
-        found = []
-        for stored, answers in self._runs:
-            places = np.searchsorted(stored, keys).clip(max=len(stored) - 1)
-            known = np.flatnonzero(stored[places] == keys)
-            found.append((known, answers[places[known]]))
-        return found
-
-    def trim(self) -> None:
-        """Forget the oldest answers beyond the limit."""
-        while sum(keys.nbytes + answers.nbytes for keys, answers in self._runs) > self.limit:
-            del self._runs[0]
+        places = ((stored.get_indexer(pd.Index(keys, copy=False)), answers) for stored, answers in self._runs)
+        return [(np.flatnonzero(at >= 0), answers[at[at >= 0]]) for at, answers in places]
 
 # %% ../../nbs/proxies/explainer.ipynb #440029dc
 def _kind_of(background: Any) -> type[Space] | None:
@@ -141,30 +131,21 @@ class Explainer(Proxy):
         """The answers to several requests, asking only about rows that are new."""
         if self.client.ledger and self._fields and not self.queries:  # is this still the ledger's black box?
             self.client.replay(self.space.as_sent(self.background))
-        self._memory.trim()
-        keys = np.concatenate([near.keys(draws) for near, draws in requests])
-        order = np.argsort(keys)
-        opens = np.append(True, np.diff(keys[order]) != 0)
-        distinct, first = keys[order[opens]], np.minimum.reduceat(order, np.flatnonzero(opens))
-        inverse = np.empty(len(keys), np.intp)
-        inverse[order] = np.cumsum(opens) - 1
-        found, is_new = self._memory.find(distinct), np.zeros(len(keys), bool)
-        is_new[first] = True
-        for known, _ in found:
-            is_new[first[known]] = False
-        new, starts = np.flatnonzero(is_new), np.cumsum([0, *(len(draws) for _, draws in requests)])
+        inverse, keys = pd.factorize(np.concatenate([near.keys(draws) for near, draws in requests]))
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(inverse), prepend=-1))  # numbered as they appear
+        found, starts = self._memory.find(keys), np.cumsum([0, *(len(draws) for _, draws in requests)])
+        new = np.delete(first, np.concatenate([first[:0], *(known for known, _ in found)]))
         size = min(self.space.batch_size(near) for near, _ in requests)
         for batch in (new[at : at + size] for at in range(0, len(new), size)):
-            own = np.split(batch, np.searchsorted(batch, starts[1:-1]))
-            parts = zip(requests, own, starts[:-1], strict=True)
-            rows = self.space.build(
-                [(near, draws.T.take(at - start, axis=1).T) for (near, draws), at, start in parts if len(at)]
-            )
-            found.append((inverse[batch], self._ask(rows)))
+            own = zip(requests, np.split(batch, np.searchsorted(batch, starts[1:-1])), starts, strict=False)
+            parts = [
+                (near, draws.T.take(at - start, axis=1).T) for (near, draws), at, start in own if len(at)
+            ]
+            found.append((inverse[batch], self._ask(self.space.build(parts))))
             self.queries += len(batch)
             if not np.isnan(found[-1][1]).all():  # a reply with no answer may not have the others' shape
-                self._memory.add(keys[batch], found[-1][1])
-        answers = np.empty((len(distinct), *max(values.shape[1:] for _, values in found)))
+                self._memory.add(keys[inverse[batch]], found[-1][1])
+        answers = np.empty((len(keys), *max(values.shape[1:] for _, values in found)))
         for places, values in found:
             answers[places] = values
         self._gaps += int(np.isnan(answers.reshape(len(answers), -1)[:, 0]).sum())

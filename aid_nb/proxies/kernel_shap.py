@@ -19,7 +19,7 @@ from ..core.rows import Array
 from .additive import AdditiveExplainer, Fit
 from .explainer import too_few
 from .neighbourhood import subsets
-from .options import check_counts
+from .options import count
 
 # %% ../../nbs/proxies/kernel_shap.ipynb #c7b9dd39
 def coalitions(d: int, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -112,11 +112,7 @@ class KernelShap(AdditiveExplainer):
         rows, or 7 with 1,000. Of more than 1,000 background rows a fixed sample is used.
     """
 
-    n_samples: int | None = None
-
-    def __post_init__(self) -> None:
-        check_counts(2, n_samples=2 if self.n_samples is None else self.n_samples)
-        super().__post_init__()
+    n_samples: int | None = count(None, least=2)
 
     def _plan(self, near: Any, share: float, n_rows: int) -> tuple[Array, Callable[[Array], Fit]]:
         rng, d = np.random.default_rng(self.random_state), len(near.names)
@@ -134,17 +130,17 @@ class KernelShap(AdditiveExplainer):
         while _allot(players, total - spare) < least[: len(players)].max():
             players = players[: len(players) * 9 // 10]
         n, sizes = _allot(players, total - spare), sorted(Counter(players[players > 0].tolist()).items())
-        ends = np.cumsum([1, *(count * min(n, 2**m) for m, count in sizes)])
+        ends = np.cumsum([1, *(k * min(n, 2**m) for m, k in sizes)])
         others, games = baselines[len(players) :][:spare], []
         columns = np.empty((d, ends[-1] + len(others)), np.int32)  # by feature, as the spaces read them
         columns[:, 0], columns[:, ends[-1] :] = near.own, others.T
-        for (m, count), start, end in zip(sizes, ends[:-1], ends[1:], strict=True):
+        for (m, k), start, end in zip(sizes, ends[:-1], ends[1:], strict=True):
             rows = np.flatnonzero(players == m)
             masks = design(m, min(n, 2**m), self.random_state)[0]
             games.append(rng.permuted(np.nonzero(differs[rows])[1].reshape(-1, m), axis=1))
-            seats = np.zeros((count, d), np.intp)  # each feature's place; idle ones are equal anyway
+            seats = np.zeros((k, d), np.intp)  # each feature's place; idle ones are equal anyway
             np.put_along_axis(seats, games[-1], np.arange(m), axis=1)
-            block, theirs = columns[:, start:end].reshape(d, count, -1), baselines[rows].T[:, :, None]
+            block, theirs = columns[:, start:end].reshape(d, k, -1), baselines[rows].T[:, :, None]
             np.multiply(np.ascontiguousarray(masks.T)[seats.T], near.own[:, None, None] - theirs, out=block)
             block += theirs
 

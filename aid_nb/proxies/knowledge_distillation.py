@@ -23,7 +23,7 @@ from ..core.outcomes import read_outcomes
 from ..core.rows import Array
 from ..core.schema import Schema
 from .learner import Learner
-from .options import check_counts, check_positive
+from .options import count, number
 from .training import in_batches, kl_divergence, log_outputs, seeded, train
 
 # %% ../../nbs/proxies/knowledge_distillation.ipynb #d0d2c6a2
@@ -62,12 +62,12 @@ class KnowledgeDistillation(Learner):
     """
 
     student: nn.Module
-    temperature: float = 4.0
-    soft_weight: float = 0.9
+    temperature: float = number(4.0)
+    soft_weight: float = number(0.9, below=1, ends=True)
     transform: Callable[[Any], Any] | None = None
-    steps: int = 1000
-    batch_size: int = 128
-    learning_rate: float = 3e-3
+    steps: int = count(1000)
+    batch_size: int = count(128)
+    learning_rate: float = number(3e-3)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the black box's answers on `X`, and from `y`, where None or NaN means no label."""
@@ -84,6 +84,7 @@ class KnowledgeDistillation(Learner):
             n_logits = in_batches(lambda rows: self._logits(inputs(rows)), min(n_rows, 2)).shape[1]
             answers = self._ask(X, check=lambda: self._check_match(n_logits, X, y))
             self.losses_ = self._train(inputs, answers, self._labels(X, y))
+        self.student_.eval()
         return self
 
     def _train(self, inputs: Callable[[Array], Tensor], answers: Tensor, labels: Array) -> Array:
@@ -102,22 +103,13 @@ class KnowledgeDistillation(Learner):
             hard = hard_loss(torch.as_tensor(labels[rows], device=self.device), log_student)
             return (soft.new_tensor(soft_weights[rows, None]) * soft + hard_weight * hard).mean()
 
-        settings: dict[str, Any] = {"batch_size": self.batch_size, "learning_rate": self.learning_rate}
-        losses = train(
-            loss, self.student_.train().parameters(), n_rows=len(used), steps=self.steps, **settings
-        )
-        self.student_.eval()
-        return losses
+        parameters = self.student_.train().parameters()
+        return train(loss, parameters, len(used), self.steps, self.batch_size, self.learning_rate)
 
     def _check_settings(self, n_rows: int, y: Any) -> None:
-        check_counts(steps=self.steps, batch_size=self.batch_size)
-        check_positive(temperature=self.temperature, learning_rate=self.learning_rate)
-        if not isinstance(self.student, nn.Module) or not any(
-            p.requires_grad for p in self.student.parameters()
-        ):
+        parameters = self.student.parameters() if isinstance(self.student, nn.Module) else ()
+        if not any(parameter.requires_grad for parameter in parameters):
             raise TypeError("student must be a torch module with parameters to train.")
-        if not 0 <= self.soft_weight <= 1:
-            raise ValueError(f"soft_weight must be from 0 to 1, got {self.soft_weight!r}.")
         if y is not None and len(pd.DataFrame(y)) != n_rows:
             raise ValueError(f"X has {n_rows} rows, but y has {len(pd.DataFrame(y))}.")
         if self.soft_weight == 0 and y is None:

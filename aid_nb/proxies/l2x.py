@@ -19,7 +19,7 @@ from ..core.encoding import InputEncoder
 from ..core.rows import Array, Rows, as_rows
 from ..core.schema import Schema
 from .learner import Learner
-from .options import check_counts, check_positive
+from .options import count, number
 from .training import in_batches, kl_divergence, log_outputs, perceptron, seeded, train
 
 if TYPE_CHECKING:
@@ -95,10 +95,8 @@ class Selection:
         """A line for each picked feature of each row, best first."""
         rows, columns = np.nonzero(self.selected.to_numpy())
         ranks = self.ranks.to_numpy()[rows, columns]
-        table = pd.DataFrame(
-            {"row": self.scores.index[rows], "rank": ranks, "feature": self.scores.columns[columns]}
-        )
-        return table.iloc[np.lexsort([ranks, rows])].reset_index(drop=True)
+        table = {"row": self.scores.index[rows], "rank": ranks, "feature": self.scores.columns[columns]}
+        return pd.DataFrame(table).iloc[np.lexsort([ranks, rows])].reset_index(drop=True)
 
     def plot(self, ax: "Axes | None" = None, max_features: int = 12) -> "Axes":
         """Draw how often each feature is picked; for one row, the selector's probabilities."""
@@ -109,12 +107,8 @@ class Selection:
         ax = named_rows(ax, list(sizes.index))
         ax.barh(range(len(sizes)), sizes, height=0.65, color=PALETTE[0])
         ax.set_xlim(0, 1)
-        among = f"share of {len(self):,} rows in which it is picked"
-        label(
-            ax,
-            title=f"L2X, {self.n_features} features a row",
-            x="probability of being drawn" if alone else among,
-        )
+        meaning = "probability of being drawn" if alone else f"picked in this share of {len(self):,} rows"
+        label(ax, title=f"L2X, {self.n_features} features a row", x=meaning)
         return ax
 
 # %% ../../nbs/proxies/l2x.ipynb #9ae15faa
@@ -136,22 +130,17 @@ class L2X(Learner):
         The approximator's hidden units (the selector has half), and the settings of each stage.
     """
 
-    n_features: int = 5
-    temperature: float = 0.5
+    n_features: int = count(5)
+    temperature: float = number(0.5)
     warm_up: bool = True
-    exploration: float = 0.005
-    width: int = 128
-    steps: int = 1000
-    batch_size: int = 128
-    learning_rate: float = 3e-3
+    exploration: float = number(0.005, below=1, ends=True)
+    width: int = count(128)
+    steps: int = count(1000)
+    batch_size: int = count(128)
+    learning_rate: float = number(3e-3)
 
     def fit(self, X: Rows) -> Self:
         """Ask the black box about the rows of `X`, or `budget` of them, and train on its answers."""
-        check_counts(n_features=self.n_features, width=self.width)
-        check_counts(steps=self.steps, batch_size=self.batch_size)
-        check_positive(temperature=self.temperature, learning_rate=self.learning_rate)
-        if not 0 <= self.exploration <= 1:
-            raise ValueError(f"exploration must be from 0 to 1, got {self.exploration!r}.")
         as_rows(X)  # refuses texts and images
         X = self._screen(X)
         self.schema_ = Schema.fit(X, self._patients)
@@ -176,27 +165,18 @@ class L2X(Learner):
         # The loss of always giving the mean answer sets the scale, so that rare outcomes explore no more.
         penalty = self.exploration * kl_divergence(answers, answers.exp().mean(dim=0).log()).mean()
 
-        def error(rows: Array, inputs: Tensor, mask: Tensor) -> Tensor:
-            return kl_divergence(answers[rows], self._approximate(inputs, mask)).mean()
+        def stage(part: nn.Module, steps: int, choose: Callable[[Tensor], tuple[Tensor, Any]]) -> Array:
+            def loss(rows: Array) -> Tensor:
+                mask, neglect = choose(inputs := self._inputs(values[rows]))
+                error = kl_divergence(answers[rows], self._approximate(inputs, mask)).mean()
+                return error + penalty * neglect
 
-        def joint(rows: Array, inputs: Tensor) -> Tensor:
-            mask, neglect = networks.draw(inputs, self._k, self.temperature)
-            return error(rows, inputs, mask) + penalty * neglect
-
-        def stage(loss: Callable[[Array, Tensor], Tensor], part: nn.Module, steps: int) -> Array:
-            return train(
-                lambda rows: loss(rows, self._inputs(values[rows])),
-                part.parameters(),
-                n_rows=len(answers),
-                steps=steps,
-                batch_size=self.batch_size,
-                learning_rate=self.learning_rate,
-            )
+            return train(loss, part.parameters(), len(answers), steps, self.batch_size, self.learning_rate)
 
         if self.warm_up:
-            stage(lambda rows, x: error(rows, x, self._random_mask(x)), networks.approximator, self.steps)
-        self.losses_ = stage(joint, networks, self.steps)
-        stage(lambda rows, x: error(rows, x, self._top_mask(x)), networks.approximator, self.steps // 2 + 1)
+            stage(networks.approximator, self.steps, lambda x: (self._random_mask(x), 0))
+        self.losses_ = stage(networks, self.steps, lambda x: networks.draw(x, self._k, self.temperature))
+        stage(networks.approximator, self.steps // 2 + 1, lambda x: (self._top_mask(x), 0))
 
     def explain(self, rows: Rows) -> Selection:
         """Rank the features of each row. This sends nothing."""

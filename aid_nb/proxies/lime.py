@@ -18,7 +18,7 @@ from ..core.rows import Array
 from .additive import AdditiveExplainer, Fit, LocalExplanation
 from .explainer import too_few
 from .neighbourhood import holds, subsets
-from .options import check_counts, check_positive
+from .options import count, number
 from .perturbation import Parts, Text
 
 # %% ../../nbs/proxies/lime.ipynb #3c795ea2
@@ -55,9 +55,10 @@ def choose_features(G: Array, b: Array, K: int) -> Array:
 def fit_locally(like: Array, answers: Array, weights: Array, K: int) -> Fit:
     """The weighted ridge regression of `answers` on at most `K` columns of `like`, and its R²."""
     shares, root = weights / weights.sum(), np.sqrt(weights)
-    centre, level = shares @ like, shares @ answers
-    Z, y = (like - centre) * root[:, None], (answers - level) * root
-    G, b, spread = Z.T @ Z, y @ Z, y @ y
+    Z, level = like.T * root, shares @ answers
+    centre, y = Z @ root / weights.sum(), (answers - level) * root
+    Z -= centre[:, None] * root
+    G, b, spread = Z @ Z.T, Z @ y, y @ y
     w = np.zeros(len(b))
     if np.ptp(answers) == 0:
         return Fit(answers[0], w, 1.0)
@@ -91,15 +92,9 @@ class Lime(AdditiveExplainer):
         The width of the proximity kernel.
     """
 
-    n_features: int = 10
-    n_samples: int | None = None
-    kernel_width: float | None = None
-
-    def __post_init__(self) -> None:
-        check_counts(n_features=self.n_features)
-        check_counts(10, n_samples=10 if self.n_samples is None else self.n_samples)
-        check_positive(kernel_width=1 if self.kernel_width is None else self.kernel_width)
-        super().__post_init__()
+    n_features: int = count(10)
+    n_samples: int | None = count(None, least=10)
+    kernel_width: float | None = number(None)
 
     def explain(self, rows: Any, target: Any = None) -> LimeExplanation:
         found, fits = self._explain(rows, target)
@@ -127,7 +122,8 @@ class Lime(AdditiveExplainer):
                 share = budget - max(n_rows, budget // 10)
             draws = near.scatter(self._size(near, SAMPLES["table"], share) - 1, seed)
             like = holds(near.measure(draws), near.cells)
-            weights = proximity(np.sqrt(d - like.sum(axis=1)), self.kernel_width or 0.75 * np.sqrt(d))
+            distances = np.sqrt(d - like.sum(axis=1, dtype=np.int16), dtype=float)
+            weights = proximity(distances, self.kernel_width or 0.75 * np.sqrt(d))
         like, weights = np.vstack([np.ones(d, bool), like]), np.append(1.0, weights)
 
         def fit(answers: Array) -> Fit:

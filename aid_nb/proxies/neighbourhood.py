@@ -56,24 +56,24 @@ class Neighbourhood(ABC):
         """The measures of draws: (draws, features)."""
 
     @abstractmethod
-    def measure_rows(self, read: Any) -> Array:
-        """The measures of other rows, given as `Space.read` returns them."""
-
-    @abstractmethod
     def keys(self, draws: Array) -> Array:
         """A 64-bit key for each draw, equal where the rows are equal."""
 
     @abstractmethod
-    def options(self) -> list[Condition]:
-        """The conditions that this row meets and that an anchor may use."""
-
-    @abstractmethod
-    def describe(self, condition: Condition) -> str:
-        """A condition in the user's terms."""
-
-    @abstractmethod
     def parse(self, rule: Any) -> Rule:
         """A rule that the user wrote, as conditions."""
+
+    def measure_rows(self, read: Any) -> Array:
+        """The measures of other rows, given as `Space.read` returns them."""
+        return read
+
+    def options(self) -> list[Condition]:
+        """The conditions that this row meets and that an anchor may use."""
+        return list(self.cells)
+
+    def describe(self, condition: Condition) -> str:
+        """A condition in the user's terms."""
+        return self.names[condition.feature]
 
     def landmarks(self) -> Rule:
         """Conditions that together describe any draw well enough to predict its label."""
@@ -110,9 +110,9 @@ class Space(ABC):
     def batch_size(self, near: Any) -> int:
         """How many rows to build at once."""
 
-    @abstractmethod
     def as_sent(self, rows: Any) -> Any:
         """Real rows in the form that the black box reads, without what is kept back."""
+        return self.split(rows)
 
     def read(self, rows: Any) -> Any:
         """Prepare other rows, once, for `Neighbourhood.measure_rows`."""
@@ -120,8 +120,12 @@ class Space(ABC):
 
     def data(self, rows: Any, nears: Sequence[Neighbourhood | None]) -> pd.DataFrame:
         """The explained rows' features, as a table with a column for each feature that any of them has."""
-        own = [dict(zip(n.names, n.measure(n.own[None])[0], strict=True)) if n else {} for n in nears]
-        return pd.DataFrame(own, index=range(len(own))).fillna(0.0)
+        names = dict.fromkeys(name for near in nears if near for name in near.names)
+        places, values = {name: j for j, name in enumerate(names)}, np.zeros((len(nears), len(names)))
+        for line, near in zip(values, nears, strict=True):
+            if near:
+                line[[places[name] for name in near.names]] = near.measure(near.own[None])[0]
+        return pd.DataFrame(values, columns=list(names))
 
 # %% ../../nbs/proxies/neighbourhood.ipynb #6f157e41
 def _of_size(d: int, size: int, n: int, rng: np.random.Generator) -> Array:

@@ -50,12 +50,6 @@ class Parts(Neighbourhood):
     def keys(self, draws: Array) -> Array:
         return draws.astype(np.uint64) @ self._salts[1:] + self._salts[0]
 
-    def options(self) -> list[Condition]:
-        return list(self.cells)
-
-    def describe(self, condition: Condition) -> str:
-        return self.names[condition.feature]
-
     def parse(self, rule: Any) -> Rule:
         parts = [rule] if isinstance(rule, str | int) else list(rule)
         names = [part if isinstance(part, str) else f"superpixel {part}" for part in parts]
@@ -105,9 +99,6 @@ class Words(Space):
     def build(self, parts: Sequence[tuple["Text", Array]]) -> list[str]:
         return [text for near, draws in parts for text in near.write(draws)]
 
-    def as_sent(self, rows: Any) -> list[str]:
-        return self.split(rows)
-
     def batch_size(self, near: "Text") -> int:
         return max(1, 4_000_000 // (len(near.text) + 50))
 
@@ -120,10 +111,8 @@ class Text(Parts):
     """The neighbourhood of one text."""
 
     def __init__(self, text: str, space: Words) -> None:
-        keep = {space.keep} if isinstance(space.keep, str) else set(space.keep)
-        matches = [
-            match for match in regex.finditer(space.pattern, text) if match[0] and match[0] not in keep
-        ]
+        keep = {"", space.keep} if isinstance(space.keep, str) else {"", *space.keep}
+        matches = [match for match in regex.finditer(space.pattern, text) if match[0] not in keep]
         places = {word: place for place, word in enumerate(dict.fromkeys(match[0] for match in matches))}
         choices = [[word, *space.stand_ins(word)] for word in places]
         counts = np.array([len(words) - 1 for words in choices], int)

@@ -6,7 +6,7 @@
 __all__ = ['ROUNDS', 'AIM', 'OutOfQueries', 'Goal', 'Trials', 'plain_search', 'widen', 'guided_search', 'free', 'grow', 'search']
 
 # %% ../../nbs/proxies/rule_search.ipynb #842a8cbc
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -51,7 +51,7 @@ class Trials:
         self.rng = np.random.default_rng([goal.seed, 1])
         self.guide: Guide | None = None
         self.scores: dict[Rule, Array] = {}  # hits and tosses
-        self.tested: set[Rule] = set()
+        self.tested: dict[Rule, tuple[float, np.random.Generator, Array]] = {}  # bar, draws and score
         self.best: Rule | None = None
         self.ceiling, self.spent = np.inf, 1
 
@@ -79,6 +79,11 @@ class Trials:
         hits, tosses = self.scores[rule]
         return float(hits / max(tosses, 1))
 
+    def refuted(self, rule: Rule, margin: float) -> bool:
+        """Whether the draws so far tell against a rule."""
+        hits, tosses = self.scores.get(rule, (0, 0))
+        return bool(evidence(hits, tosses, self.goal.precision) < -margin)
+
     def race(self, rules: Sequence[Rule], best: int, n: int, epsilon: float) -> Asking[list[Rule]]:
         """The `best` most precise rules, by KL-LUCB with `n` draws at a time."""
         yield from self.toss(rules, n)
@@ -89,17 +94,18 @@ class Trials:
             yield from self.toss([rules[arm] for arm in pair], n)
         return sorted(rules, key=self.precision, reverse=True)[:best]
 
-    def prove(self, rule: Rule) -> Asking[bool]:
-        """Test a rule on fresh draws, and keep it as the best if it passes."""
-        self.tested.add(rule)
-        tau, turn = self.goal.precision, len(self.tested)
-        needed = np.log(turn * (turn + 1) / (1 - self.goal.confidence))
+    def prove(self, rule: Rule, stake: float = 0.0) -> Asking[bool]:
+        """Test a rule on fresh draws, for longer if coverage is at `stake`. If it passes, it is the best."""
+        tau, turn = self.goal.precision, len(self.tested) + 1
         words = repr([self.near.describe(condition) for condition in rule]).encode()
         rng = np.random.default_rng([self.goal.seed, int.from_bytes(blake2b(words, digest_size=8).digest())])
-        score, n = np.zeros(2, int), int(np.ceil(5.5 / (1 - tau)))  # about what a perfect rule needs
-        for _ in range(14):
-            score += (yield from self.toss([rule], n, rng))[:, 0]
-            if not -1.5 < (found := evidence(score[0], score.sum(), tau)) < needed:
+        needed = np.log(turn * (turn + 1) / (1 - self.goal.confidence))
+        needed, rng, score = self.tested.setdefault(rule, (needed, rng, np.zeros(2, int)))
+        n = int(np.ceil(5.5 / (1 - tau)))  # about what a perfect rule needs
+        stop, hopeless = self.spent + (14 + 100 * stake) * n, -1.5 - 6 * stake
+        while self.spent < stop:
+            score += (yield from self.toss([rule], max(n, int(score.sum()) // 4), rng))[:, 0]
+            if not hopeless < (found := evidence(score[0], score.sum(), tau)) < needed:
                 break
         if found >= needed:
             self.best, self.ceiling = rule, float(cost_of(self.near.coverage(rule), len(rule)))
@@ -119,46 +125,42 @@ def plain_search(trials: Trials) -> Asking[None]:
             if promising and (yield from trials.prove(rule)):
                 break
 
-# %% ../../nbs/proxies/rule_search.ipynb #34e9a6f0
-def _looser(condition: Condition, options: Sequence[Condition]) -> list[Condition | None]:
-    """No condition at all; and each end of this one moved a little, and as far as it goes."""
-    j, low, high = condition
-    lower = sorted((o for o in options if o.feature == j and o.high == high and o.low < low), reverse=True)
-    higher = sorted(o for o in options if o.feature == j and o.low == low and o.high > high)
-    moved = [side[min(step, len(side) - 1)] for side in (lower, higher) if side for step in (0, len(side))]
-    return [None, *(o for o in dict.fromkeys(moved) if o.low > -np.inf or o.high < TOP)]
+# %% ../../nbs/proxies/rule_search.ipynb #65c30a9f
+def _looser(rule: Rule, options: Sequence[Condition]) -> Iterator[Rule]:
+    """The rule without one condition; and with one end of a condition moved a little, or as far as it goes."""
+    for k, (j, low, high) in enumerate(rule):
+        yield rule[:k] + rule[k + 1 :]
+        own = sorted(option for option in options if option.feature == j)
+        lower = [option for option in own if option.high == high and option.low < low]
+        higher = [option for option in own if option.low == low and option.high > high]
+        for moved in (*lower[:1], *lower[-1:], *higher[:1], *higher[-1:]):
+            if moved.low > -np.inf or moved.high < TOP:
+                yield (*rule[:k], moved, *rule[k + 1 :])
 
 
-def _changed(rule: Rule, changes: dict[Condition, Condition | None]) -> Rule:
-    return tuple(kept for condition in rule if (kept := changes.get(condition, condition)))
-
-# %% ../../nbs/proxies/rule_search.ipynb #f94d1a0f
 def widen(trials: Trials) -> Asking[None]:
-    """Loosen the best anchor for as long as the looser one can be proved."""
+    """Loosen the best anchor for as long as a looser one can be proved."""
     goal, near = trials.goal, trials.near
     n, options = round(2 / (1 - goal.precision)), near.options()
-    harmful: set[tuple[Condition, Condition | None]] = set()
-    while (rule := trials.best) and len(rule) > 1 and (coverage := near.coverage(rule)) < 0.2:
-        if trials.precision(rule) < goal.above(0.85 if coverage > 0.01 else 0.55):
-            return  # no precision to spare
-        moves = [(old, new) for old in rule for new in _looser(old, options) if (old, new) not in harmful]
-        if not moves:
+    while best := trials.best:
+        coverage = near.coverage(best)
+        # Small gains do not repay their proofs, unless a narrow rule has precision to spare.
+        spare = trials.precision(best) >= goal.above(0.7)
+        least = np.clip(0.02, 0.08 * coverage, 0.3 * coverage if spare else np.inf)
+        gains = {rule: near.coverage(rule) - coverage for rule in _looser(best, options)}
+        rules = [rule for rule, gain in gains.items() if gain > least]
+        for size in (n, 4 * n):
+            if rules := [r for r in rules if not trials.refuted(r, 1.5 + 6 * gains[r])]:
+                yield from trials.toss(rules, size)
+        if not (rules := [r for r in rules if trials.precision(r) > goal.above(max(0.25 - gains[r], 0))]):
             return
-        _, misses = yield from trials.toss([_changed(rule, {old: new}) for old, new in moves], n)
-        harmful |= {move for move, count in zip(moves, misses, strict=True) if count > 1}
-        harmless = [move for move, count in zip(moves, misses, strict=True) if not count]
-        if not harmless:
-            return
-        harmless.sort(key=lambda move: (near.coverage(_changed(rule, dict([move]))), move[1] is None))
-        wider = _changed(rule, dict(harmless))  # for each condition, the last and widest change stands
-        if len(harmless) > 1 and (yield from trials.toss([wider], n))[1, 0]:
-            wider = _changed(rule, dict(harmless[-1:]))
-        if wider in trials.tested or not (yield from trials.prove(wider)):
+        wider = max(rules, key=lambda rule: gains[rule] * (trials.precision(rule) - goal.precision))
+        if not (yield from trials.prove(wider, stake=gains[wider])):
             return
 
 # %% ../../nbs/proxies/rule_search.ipynb #9caa4226
 ROUNDS = 10
-AIM = 0.45
+AIM = 0.3
 
 
 def guided_search(trials: Trials, guide: Guide) -> Asking[None]:
@@ -167,18 +169,15 @@ def guided_search(trials: Trials, guide: Guide) -> Asking[None]:
     n = round(2.5 / (1 - goal.precision))
     for turn in range(ROUNDS):
         guide.fit(steps=2 if turn else 6)
-        guesses = guide.propose(goal.above(aim), trials.ceiling - 0.2, closed | trials.tested)
+        guesses = guide.propose(goal.above(aim), trials.ceiling - 0.2, closed.union(trials.tested))
         if not guesses or (trials.best is not None and guesses[0].precision < goal.above(aim)):
             return
         finalists = [guess.rule for guess in guesses[: goal.beam_size]]
         (winner,) = yield from trials.race(finalists, 1, n, epsilon=4 * (1 - goal.precision))
-        scores = [(rule, trials.scores[rule]) for rule in finalists]
-        closed |= {rule for rule, (hits, tosses) in scores if evidence(hits, tosses, goal.precision) < -2}
+        closed |= {rule for rule in finalists if trials.refuted(rule, margin=2)}
         if trials.precision(winner) >= goal.above(0.3 if turn else 0.9):
             yield from trials.prove(winner)
-        if trials.best == winner:
-            yield from widen(trials)
-        elif turn:
+        if turn and trials.best != winner:
             aim += (1 - aim) / 4  # the guide was too hopeful
 
 # %% ../../nbs/proxies/rule_search.ipynb #431fd6a1
@@ -232,6 +231,6 @@ def search(near: Neighbourhood, label: int, goal: Goal, guided: bool) -> Asking[
                 yield from grow(trials, near)
             if far:
                 yield from plain_search(trials)
-                yield from widen(trials)
+        yield from widen(trials)
     trials.guide = None
     return trials

@@ -7,22 +7,22 @@ __all__ = ['Record', 'TableSpace', 'Sequences']
 
 # %% ../../nbs/proxies/tables.ipynb #8d16c53c
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
+from ..blackbox.fields import Fields, as_frame
 from ..core.groups import check_groups, find_groups
 from ..core.rows import Array, Rows, as_rows, column_names, take
 from .columns import TOP, Column, ColumnGroup, Table
 from .neighbourhood import Condition, Neighbourhood, Rule, Space, holds
-from .options import Fields, as_frame
 
 # %% ../../nbs/proxies/tables.ipynb #fcc2d42c
 def _measures(columns: Sequence[Column], draws: Array) -> Array:
-    return np.array([column.measures[codes] for column, codes in zip(columns, draws.T, strict=True)]).T
+    return np.array([column.measures.take(codes) for column, codes in zip(columns, draws.T, strict=True)]).T
 
 
 class Record(Neighbourhood):
@@ -32,9 +32,12 @@ class Record(Neighbourhood):
         self.table, self.own, self.columns = table, own, columns
         self.names = [column.name for column in columns]
         self.here = [float(column.measures[code]) for column, code in zip(columns, own, strict=True)]
-        self.cells = tuple(Condition(j, *column.cell(self.here[j])) for j, column in enumerate(columns))
         self._seldom = np.array([column.seldom for column in columns])
         self.shares_draws = not self._seldom.any()  # whether `scatter` gives every row the same draws
+
+    @cached_property
+    def cells(self) -> Rule:  # type: ignore[override]
+        return tuple(Condition(j, *column.cell(self.here[j])) for j, column in enumerate(self.columns))
 
     @property
     def donors(self) -> Array:
@@ -51,9 +54,10 @@ class Record(Neighbourhood):
 
     def scatter(self, n: int, seed: int) -> Array:
         """LIME's draws: each feature on its own. One that would seldom be like the row's is kept half of the time."""
-        draws, rng = self.table.scatter(n, seed), np.random.default_rng([seed, 1])
+        draws = self.table.scatter(n, seed)
         if self.shares_draws:
             return draws
+        rng = np.random.default_rng([seed, 1])
         draws = np.hstack([draws, self.draw(n, rng)[:, draws.shape[1] :]])
         return np.where(self._seldom & (rng.random(draws.shape) < 0.5), self.own, draws)
 
@@ -73,14 +77,8 @@ class Record(Neighbourhood):
     def measure(self, draws: Array) -> Array:
         return _measures(self.columns, draws)
 
-    def measure_rows(self, read: Array) -> Array:
-        return read
-
     def keys(self, draws: Array) -> Array:
-        keys = np.zeros(len(draws), np.uint64)
-        for column, codes in zip(self.columns, draws.T, strict=True):
-            keys += column.hashes.take(codes) * self.table.salts.get(column.name, np.uint64(1))
-        return keys
+        return sum(map(np.take, (column.hashes for column in self.columns), draws.T), np.zeros(1, np.uint64))
 
     def options(self) -> list[Condition]:
         found = []
@@ -119,6 +117,16 @@ class Record(Neighbourhood):
         return tuple(sorted(Condition(j, *self.columns[j].parse(name, wanted)) for j, name, wanted in named))
 
 # %% ../../nbs/proxies/tables.ipynb #231a110d
+_SLICES = 2**12
+
+
+@lru_cache(maxsize=4)
+def _sobol(d: int, n: int, seed: int) -> Array:
+    """(d, n) slices of the unit interval. A Sobol sequence spreads them more evenly than chance would."""
+    points = qmc.Sobol(d, seed=seed).random_base2((n - 1).bit_length())[:n]
+    return (points.T * _SLICES).astype(np.int16, order="C")
+
+
 class TableSpace(Space):
     """Perturb records with values from `background`, or from a fixed random sample of a long one."""
 
@@ -127,18 +135,16 @@ class TableSpace(Space):
     def __init__(self, background: Rows, categorical: Any = (), groups: Any = None, fields: Any = None):
         self.fields, rng = fields or Fields(as_rows(background)), np.random.default_rng(0)
         X, self.names = self.align(background), self.fields.names
-        salts = rng.bit_generator.random_raw(len(self.names)) | np.uint64(1)
+        self._header = pd.Index(self.names)
         self.template, X = take(X, slice(0, 1)), take(X, rng.permutation(X.shape[0])[: self.max_rows])
-        grouped, labels = self._groups(X, groups), self.fields.listed(categorical)
+        grouped, labels = self._groups(X, groups), self.fields.listed("categorical", categorical)
         self._prepare(X, [j for members in grouped.values() for j in members])
-        table = self._table(X)
+        table = dict(self._table(X).items())
         columns = {name: Column(name, table, name in labels) for name in table}
         for name, positions in grouped.items():  # a group takes the place of its first column
             first, *others = (self.names[j] for j in positions)
             columns[first] = ColumnGroup(name, table, [columns[first], *map(columns.pop, others)])
         self.columns = list(columns.values())
-        self.salts = dict(zip(self.names, salts, strict=True))
-        self.salts |= {column.name: self.salts[first] for first, column in columns.items()}
         self.donors = self._codes(table)
         self._scattered: dict[tuple[int, int], Array] = {}
 
@@ -155,9 +161,9 @@ class TableSpace(Space):
     def _prepare(self, background: Rows, grouped: list[int]) -> None:
         """A dense table needs no preparing."""
 
-    def _table(self, X: Rows) -> Table:
-        """The columns that every row's neighbourhood has, by name."""
-        return {str(name): column for name, column in as_frame(X, self.names).items()}
+    def _table(self, X: Rows) -> Any:
+        """A data frame of the columns that every row's neighbourhood has."""
+        return as_frame(X, self._header)
 
     def _codes(self, table: Table) -> Array:
         return np.column_stack([column.codes(table) for column in self.columns])
@@ -170,7 +176,7 @@ class TableSpace(Space):
         return self.align(rows)
 
     def split(self, rows: Any) -> Sequence[Any]:
-        return list(self._codes(self._table(self.align(rows))))
+        return list(self._codes(dict(self._table(self.align(rows)).items())))
 
     def around(self, item: Any) -> Record:
         return Record(self, item, self.columns)
@@ -199,7 +205,8 @@ class TableSpace(Space):
 
     def data(self, rows: Any, nears: Sequence[Neighbourhood | None]) -> pd.DataFrame:
         table = self._table(self.align(rows))
-        return pd.DataFrame({column.name: column.shown(table) for column in self.columns})
+        groups = {each.name: each.shown(table) for each in self.columns if isinstance(each, ColumnGroup)}
+        return table.assign(**groups)[[column.name for column in self.columns]] if groups else table.copy()
 
     @cached_property
     def population(self) -> Array:
@@ -215,7 +222,8 @@ class TableSpace(Space):
         thresholds = (400 - sum(small)) // max(len(self.columns) - len(small), 1)
         for j, column in enumerate(self.columns if room >= 3 else []):
             if not column.ordered:
-                common = pd.Series(column.counts).groupby(column.known).sum().nlargest(room).index
+                labels, places = np.unique(column.known, return_inverse=True)
+                common = labels[np.argsort(-np.bincount(places, column.counts), kind="stable")[:room]]
                 found += [Condition(j, *column.cell(m)) for m in common if m or not column.flag]
             else:
                 cuts = column.cuts if thresholds >= 5 else column.quartiles[1:-2]
@@ -226,15 +234,12 @@ class TableSpace(Space):
         return tuple(found)
 
     def scatter(self, n: int, seed: int) -> Array:
-        """`n` draws with independent columns. A Sobol sequence spreads them more evenly than chance would."""
+        """`n` draws with independent columns."""
         if (n, seed) not in self._scattered:
-            points = qmc.Sobol(len(self.columns), seed=seed).random_base2((n - 1).bit_length())[:n]
-            slices = (np.arange(2**12) + 0.5) / 2**12
-            codes = [
-                np.searchsorted(np.cumsum(column.lime_shares)[:-1], slices)[along]
-                for column, along in zip(self.columns, (points.T * len(slices)).astype(np.intp), strict=True)
-            ]
-            self._scattered = {(n, seed): np.array(codes, np.int32).T}
+            ends = (np.rint(np.cumsum(column.lime_shares) * _SLICES).astype(int) for column in self.columns)
+            owners = (np.arange(len(end), dtype=np.int32).repeat(np.diff(end, prepend=0)) for end in ends)
+            codes = map(np.take, owners, _sobol(len(self.columns), n, seed))
+            self._scattered = {(n, seed): np.array(list(codes)).T}
         return self._scattered[n, seed]
 
 # %% ../../nbs/proxies/tables.ipynb #d40c8495
@@ -244,7 +249,7 @@ class Sequences(TableSpace):
     def __init__(self, background: Any, categorical: Any = (), groups: Any = None) -> None:
         self.shape = np.shape(background)[1:]
         names = [f"x[{','.join(map(str, place))}]" for place in np.ndindex(self.shape)]
-        super().__init__(background, categorical, groups, Fields(background, names))
+        super().__init__(background, categorical, groups, Fields(pd.DataFrame(columns=names)))
 
     def as_sent(self, rows: Any) -> Array:
         rows = np.asarray(rows)

@@ -7,9 +7,10 @@ __all__ = ['SMALLEST_PROBABILITY', 'seeded', 'kl_divergence', 'log_answers', 'lo
            'in_batches', 'perceptron']
 
 # %% ../../nbs/proxies/training.ipynb #85733178
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, count, islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,8 +62,7 @@ def to_probabilities(log_distributions: Array) -> Array:
 # %% ../../nbs/proxies/training.ipynb #6ef8836b
 def train(
     loss: Callable[[Array], Tensor],
-    parameters: Iterable[Tensor],
-    *,
+    parameters: Any,
     n_rows: int,
     steps: int,
     batch_size: int,
