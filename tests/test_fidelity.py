@@ -1,9 +1,5 @@
 """The default method on small simulated vendors. Each ceiling fails when the part that it guards is taken out."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,18 +85,3 @@ def test_a_new_threshold_is_the_one_that_is_used_and_saved(tmp_path):
         assert each.threshold == 0.1 and each.certificate_ is None
         assert np.array_equal(each.predict(LATER), each.risks(LATER)[:, 0] >= 0.1)
     assert model.set_params(threshold=0.5).certificate_ is certificate
-
-
-def test_scoring_needs_no_writable_cache(tmp_path):
-    program = (
-        "import aid_nb as aid; print(aid.Surrogate().fit([[0], [1]] * 10, [0.2, 0.7] * 10).predict([[1]]))"
-    )
-    (tmp_path / "file").touch()
-    nowhere = {
-        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
-        "NUMBA_CACHE_DIR": str(tmp_path / "file/x"),
-    }
-    run = subprocess.run(
-        [sys.executable, "-c", program], env=os.environ | nowhere, capture_output=True, text=True
-    )
-    assert run.stdout.strip() == "[1]", run.stderr

@@ -25,7 +25,7 @@ from ..core.schema import Schema, Values
 from ..core.tasks import Task
 from ..distillation.patients import each_column, grid_counts, is_common
 from ..method.basis import principal_basis
-from ..method.design import Cells, DesignMatrix
+from ..method.design import DesignMatrix
 from ..surrogate import Effects, unstack
 
 # %% ../../nbs/adapting/updating.ipynb #78b5a164
@@ -80,8 +80,8 @@ class Terms:
         room: int = 0,  # how many of those
     ) -> None:
         self.effects, self.base, self.room = effects.including(schema, [*added, *offered, *idle]), base, room
+        self.records = self.effects.design(schema, values)
         self.features, values = self.effects.features(schema), values[:, self.effects.columns]
-        self.cells = Cells(self.features, values, range(len(self.features)))
         self.design, self.scores = DesignMatrix(self.features, values), self.scores_of(self.effects, 1.0)
         self.mains = np.concatenate([np.empty(0), *self.effects.mains])
         # About this centre, a change of slope leaves the mean risk almost as it is.
@@ -108,7 +108,7 @@ class Terms:
         self.idle = self.outside & np.isin(self.owners, idle)
 
     def scores_of(self, effects: Effects, slope: float) -> Array:
-        return slope * self.base + effects.evaluate(self.cells)[1]
+        return slope * self.base + effects.scores_at(self.records)
 
     def updated(self, weights: Array) -> Effects:
         """The effects after an update."""

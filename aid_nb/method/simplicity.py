@@ -7,11 +7,12 @@ __all__ = ['NOTICEABLE', 'FLOORS', 'Judge']
 
 # %% ../../nbs/method/simplicity.ipynb #a52dce85
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
-from ..core.rows import Array
+from ..core.rows import Array, in_chunks
 from ..core.schema import Schema
 from .projection import SoftLabels
 from ..surrogate import Effects, PairwiseForm
@@ -32,11 +33,9 @@ class Judge:
     def errors(self, effects: list[Effects] | None = None) -> Array:
         """The expected disagreement and error in risk of some effects; by default, of the teacher itself."""
         labels, task = self.labels, self.labels.task
-        scores = (
-            PairwiseForm(effects).scores(self.schema, labels.values)
-            if effects
-            else labels.margins + labels.offset
-        )
+        scores = labels.margins + labels.offset
+        if effects:
+            scores = in_chunks(partial(PairwiseForm(effects).scores, self.schema), labels.values, 5000)
         chosen, leads = task.leads(scores - labels.offset) > 0, task.leads(labels.margins)
         wrong = expit(np.where(chosen, -1.7, 1.7) * leads / (self.error + 1e-9))
         missed = np.hypot(
