@@ -118,7 +118,8 @@ def _public(model: Surrogate, name: str, target: str) -> Feature:
     members = [each for each in model.schema_.features if each.name in model.schema_.groups.get(name, ())]
     if not all(np.array_equal(each.knots, [0, 1]) for each in members):
         raise ValueError(f"Draw the columns of {name!r} one at a time: {model.schema_.groups[name]}.")
-    if feature.name != str(name) or not (members or feature.shares.any()):
+    blank = model.schema_.counted and feature.is_constant
+    if feature.name != str(name) or not (members or feature.shares.any()) or blank:
         raise ValueError(f"Too few patients are known to hold {name!r} for it to be drawn.")
     return feature
 
