@@ -130,6 +130,14 @@ def test_outcomes_bring_in_a_column_that_the_vendor_ignores(vendor):
     assert np.allclose(adapted.explain(X).scores, adapted.decision_function(X))
 
 
+def test_many_small_effects_enter_together_and_noise_does_not():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(len(X), 16))).add_prefix("lab ")
+    model = aid.Surrogate().fit(wide[:200], expit(wide["lab 0"][:200]))
+    for size, lengths in [(0.15, [16]), (0, range(1, 9))]:
+        y = outcomes(wide["lab 0"] + size * wide.iloc[:, 1:].sum(axis=1))
+        assert len(aid.customize(model, wide[:1000], y[:1000], rung="revision").rationale()) in lengths
+
+
 def test_edits_hold_for_a_column_that_the_vendor_ignores():
     model = copy_of("logistic")
     y = outcomes(model.decision_function(X) + np.abs(X.sodium - 138) / 3 - 1)[:1000]

@@ -213,3 +213,21 @@ def test_a_model_of_format_1_opens_whole(surrogate):
     expected = json.loads((FIXTURES / "format_1_risks.json").read_text())[surrogate]
     assert np.allclose(model.predict_proba(TABLE[:5]), expected, atol=1e-6)
     assert list(model.certificate_.target) == list(SIGNALS) and model.provenance_["budget"] == 150
+
+
+def tree_risks(X):
+    """A tree whose deepest leaf rests on four columns."""
+    tests = [X.flag, X.text == "icu", X.lactate > 1, X.category == 20]
+    return 0.1 + 0.2 * np.cumprod(tests, axis=0).sum(axis=0)
+
+
+@pytest.mark.parametrize("kind", ["tree", "paper"])
+def test_a_model_of_format_2_opens_whole(kind):
+    """The fixtures are distilled from `tree_risks`, with their first risks. They must open in every later release."""
+    model = aid.load(FIXTURES / f"format_2_{kind}.aid")
+    expected = json.loads((FIXTURES / "format_2_risks.json").read_text())[kind]
+    assert np.allclose(model.risks(TABLE[:100])[:, 0], expected, atol=1e-6)
+    assert list(model.certificate_.target) == ["death"] and model.provenance_["budget"] == 600
+    assert np.allclose(model.explain(TABLE).scores, model.decision_function(TABLE))
+    if kind == "tree":
+        assert np.allclose(model.risks(TABLE)[:, 0], tree_risks(TABLE), atol=1e-4) and len(model.triples()) == 4

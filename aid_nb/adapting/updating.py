@@ -131,10 +131,10 @@ MOST_NEW = 5
 ADDED_FREEDOM = 0.5
 
 
-def _admitted(terms: Terms, evidence: pd.Series, among: Array, most: int, expected: int) -> Array:
-    """Marks the weights of up to `most` columns whose evidence beats the prior odds that `expected` of them matter."""
+def _admitted(terms: Terms, evidence: pd.Series, among: Array, most: int, expected: int | None) -> Array:
+    """Marks the weights of up to `most` columns whose evidence beats the prior odds that `expected` matter (None: all)."""
     evidence = evidence.loc[np.unique(terms.owners[among])]
-    bar = np.log(max(len(evidence) / max(expected, 1), 1))
+    bar = -np.inf if expected is None else np.log(max(len(evidence) / max(expected, 1), 1))
     return np.isin(terms.owners, evidence[evidence > bar].nlargest(most).index)
 
 
@@ -211,11 +211,13 @@ class Update:
     def _revised(self, scores: Array, freedoms: Array, rows: Array) -> Iterator[Array]:
         """Each target's freedoms, after the residuals of a first fit have spoken for jumps and for columns."""
         own, new = freedoms[[REVISION, EXTENSION]]
-        evidence = (self._evidence(scores, each, rows) for each in (own, FREEDOMS["revision"][-1], new))
-        for terms, jumps, slight, strong, local in zip(
-            self.terms, self._jumps(scores, rows), *evidence, strict=True
-        ):
-            idle = _admitted(terms, np.maximum(slight, strong), terms.idle, terms.room, terms.room)
+        evidence = (self._evidence(scores, each, rows) for each in (*FREEDOMS["revision"][1:], new))
+        parts = zip(self.terms, self._jumps(scores, rows), *evidence, strict=True)
+        for terms, jumps, slight, strong, local in parts:
+            spread = slight.loc[np.unique(terms.owners[terms.idle])].clip(upper=1).sum() > 0
+            idle = _admitted(
+                terms, np.maximum(slight, strong), terms.idle, terms.room, None if spread else terms.room
+            )
             freedom = np.r_[freedoms[:EXTENSION], 0, ADDED_FREEDOM][terms.rungs]
             freedom = np.where(idle | (terms.rungs == REVISION), np.sqrt(own**2 + jumps), freedom)
             yield np.maximum(freedom, new * _admitted(terms, local, terms.rungs == EXTENSION, MOST_NEW, 1))
