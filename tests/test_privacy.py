@@ -264,7 +264,9 @@ def test_made_up_rows_keep_the_users_groups():
 def test_a_group_reads_as_one_feature_everywhere(tmp_path):
     X = pd.get_dummies(ward())
     groups = {"unit": list(X.filter(like="unit_")), "labs": ["lactate", "sodium"]}
-    model = aid.distill(lambda rows: vendor(rows) * rows.sodium / 160 / (2 - rows.unit_icu), X, 120, groups=groups)
+    model = aid.distill(
+        lambda rows: vendor(rows) * rows.sodium / 160 / (2 - rows.unit_icu), X, 120, groups=groups
+    )
     model.save(tmp_path / "model")
     for each in (model, aid.load(tmp_path / "model")):
         why = each.explain(X)

@@ -29,7 +29,9 @@ OLD, ICU, HIGH, FAST = X.age >= 65, X.ward == "icu", X.lactate >= 2, X.pulse > 9
 RISKS = {
     "logistic": expit(0.04 * (X.age - 65) + 0.5 * X.lactate + ICU - 1.5),
     "points": expit(OLD + HIGH * 1.0 + 0.5 * (X.lactate >= 3) + 0.7 * FAST - 2),
-    "tree": pd.Series(np.select([OLD & HIGH & ICU & FAST, OLD & HIGH & ICU, OLD & HIGH, OLD], [0.9, 0.6, 0.4, 0.2], 0.1)),
+    "tree": pd.Series(
+        np.select([OLD & HIGH & ICU & FAST, OLD & HIGH & ICU, OLD & HIGH, OLD], [0.9, 0.6, 0.4, 0.2], 0.1)
+    ),
     "one column": expit((X.age - 65) / 10),
     "constant": pd.Series(np.full(len(X), 0.3)),
 }

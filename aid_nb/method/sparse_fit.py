@@ -77,9 +77,10 @@ def select_terms(
     groups = np.eye(level.max() + 1)[level] if free_link else y[:, None]
     terms: list[int] = []
     left, room, residuals = groups * weights[:, None], sizes.copy(), []
+    # Ties go to lines, then steps. Among many lines of like size, single records would crowd the last ones out.
     bias = np.repeat(
-        [1, 0.999, 0.998], [candidates.inputs.shape[1], len(candidates.above), n]
-    )  # settles ties
+        [1, 0.999, 0.998 if steps else 0.01], [candidates.inputs.shape[1], len(candidates.above), n]
+    )
     most = min(int(0.9 * np.count_nonzero(weights)) - groups.shape[1], MOST_TERMS if steps else n)
     basis, term, g = np.empty((max(most, 0) + 1, n)), weights, np.ones(1)
     while True:
@@ -103,7 +104,10 @@ def select_terms(
             * candidates.products(weights * residual) ** 2
             / np.where((room > 1e-9 * sizes) & (sizes > 0), room, np.inf)
         )
-        if exact or len(terms) >= most or (steps and stalled) or not gains.any():
+        finished = (
+            exact and gains.max() * (n - len(terms)) < 30 * error + 1e-6 * tolerance**2
+        )  # no faint term is left
+        if finished or len(terms) >= most or (steps and stalled) or not gains.any():
             break
         terms.append(int(gains.argmax()))
         term = weights * candidates.term(terms[-1])
@@ -126,7 +130,7 @@ def _pruned(
     error = np.mean((matrix @ coefficients - goal * weights) ** 2) * len(goal) / (len(goal) - len(terms))
     while len(kept) > 1:
         costs = coefficients[kept[1:]] ** 2 / covariance.diagonal()[kept[1:]]
-        if costs.min() > 30 * max(error, tolerance**2 / 100):
+        if costs.min() > 30 * max(error, 1e-6 * tolerance**2):
             break
         column = covariance[:, (weakest := kept[1 + costs.argmin()])].copy()
         coefficients -= column * coefficients[weakest] / column[weakest]
