@@ -41,7 +41,7 @@ def plot_rationale(
     ax.bar_label(
         ax.barh(range(len(lines)), sizes, height=0.65, color=colours), directions, padding=3, fontsize=8
     )
-    ax.set_xlim(0, 1.12 * max(sizes, default=1))
+    ax.set_xlim(0, 1.12 * (np.max(sizes, initial=0) or 1))
     label(ax, title=f"Rationale of {target}{part}", x=f"typical contribution ({model.task_type_.scale})")
     return ax
 
