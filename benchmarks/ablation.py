@@ -68,6 +68,7 @@ def variants(name: str) -> Iterator[tuple[str, Any, Any]]:
     for variant, fitter in {
         "no teacher": PairwiseFitter(label=answers_only),
         "no pairs": PairwiseFitter(rank=0),
+        "no triples": PairwiseFitter(cubic=0),
         "no crossovers": PairwiseFitter(label=pool_only),
         "no weight on decisions": PairwiseFitter(sharpness=1),
         "strongest columns": PairwiseFitter(select=strongest_columns),
@@ -78,7 +79,7 @@ def variants(name: str) -> Iterator[tuple[str, Any, Any]]:
 
     pool = schema.encode(task.pool)
     whole = replace(posterior.data, pool=pool, asked=pool, probabilities=task.risks(task.pool))
-    form = PairwiseFitter(label=answers_only).fit(TEACHERS["auto"].fit(whole))
+    form = PairwiseFitter(label=lambda _, columns, rng: (pool[:, columns], whole.margins)).fit(posterior)
     yield "every answer", truth, expit(form.scores(schema, test))
 
 

@@ -204,7 +204,7 @@ METHODS: dict[str, Callable[[Bench, Allowance, int], Fitted]] = {
     "AID-": partial(_paper, sampler="random"),
     "AID": partial(_paper, sampler="disagreement"),
     "AID+": partial(_paper, sampler="random"),  # its budget is the whole pool
-    "Ours": distilled,
+    "Ours": partial(distilled, rationale_size=20),
     "Ours, all codes": partial(distilled, rationale_size=None),
     "Always no": always_no,
     "Black box": black_box,
