@@ -1812,6 +1812,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'aid_nb.optimization.top_of_proxy': ('optimization.html#top_of_proxy', 'aid_nb/optimization.py')},
             'aid_nb.plots.effects': { 'aid_nb.plots.effects._draw_curve': ('plots/effects.html#_draw_curve', 'aid_nb/plots/effects.py'),
                                       'aid_nb.plots.effects._grid_labels': ('plots/effects.html#_grid_labels', 'aid_nb/plots/effects.py'),
+                                      'aid_nb.plots.effects._held': ('plots/effects.html#_held', 'aid_nb/plots/effects.py'),
                                       'aid_nb.plots.effects._public': ('plots/effects.html#_public', 'aid_nb/plots/effects.py'),
                                       'aid_nb.plots.effects._strongest_pair': ( 'plots/effects.html#_strongest_pair',
                                                                                 'aid_nb/plots/effects.py'),

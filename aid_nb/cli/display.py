@@ -85,7 +85,9 @@ def certificate_text(model: Any) -> str:
     first = certificate.iloc[0]
     unanswered = f" {first.unanswered} were never answered and count as differing." * bool(first.unanswered)
     unsampled = first.get("unsampled", 0)
-    frequent = f" It counts the {unsampled:.1%} of stays that very frequent patients add as differing."
+    frequent = (
+        f" It counts the stays that very frequent patients add, up to {at_most(unsampled)}, as differing."
+    )
     note = (
         f'"Differs" is the share of decisions unlike the black box\'s.{unanswered} "At most" bounds it for '
         f'{claim(certificate)}, with 95% confidence.{frequent * bool(unsampled > 5e-4)} "Baseline" is that share for '

@@ -60,8 +60,18 @@ def _grid_labels(feature: Feature) -> list[str]:
     return [style.show_value(value) for value in feature.labels()]
 
 
-def _draw_curve(ax: Axes, feature: Feature, effects: Any, show_patients: bool) -> None:
+def _held(feature: Feature) -> Any:
+    """The knots that patients hold, less an end that was extrapolated far beyond nearly all of them."""
     held = np.flatnonzero(feature.shares[:-1] > TOKEN_SHARE)
+    for _ in range(2):
+        gaps, shares = np.abs(np.diff(feature.knots[held[:3]])), feature.shares[held[:2]]
+        far = len(held) > 4 and gaps[0] > 2 * gaps[1] and shares[0] < min(0.01, shares[1])
+        held = held[int(far) :][::-1]
+    return held
+
+
+def _draw_curve(ax: Axes, feature: Feature, effects: Any, show_patients: bool) -> None:
+    held = _held(feature)
     span = slice(held[0], held[-1] + 1) if len(held) else slice(0)
     grid = np.array(feature.labels()[span])
     ax.axhline(0, color=GREY, linewidth=0.6)
