@@ -289,7 +289,8 @@ def test_a_longer_holdout_extends_the_shorter_and_holds_no_patient_twice_or_from
 def test_stays_that_the_holdout_cannot_stand_for_loosen_the_bound():
     X = make_stays(2000)[FIELDS].assign(mrn=np.r_[np.zeros(200, int), 1:1801])
     line = aid.distill(risk, X, 300, id_column="mrn", sampler="random").certificate_.iloc[0]
-    assert line.n == 60 and 0.09 < line.unsampled < 0.1 and line.upper_bound > line.unsampled + line.rate
+    assert line.n == 60 and line.upper_bound > line.unsampled + line.rate
+    assert line.unsampled == 1 / 8  # one patient's tenth of the stays, rounded up so as not to give it away
 
 
 def test_an_editor_is_shown_every_option():
