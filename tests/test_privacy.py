@@ -95,7 +95,8 @@ def test_the_oldest_patients_age_changes_no_saved_number(tmp_path):
     for oldest in (104, 107):
         X.loc[5, "age"] = oldest
         files.append(stored(aid.Surrogate().fit(X, risks), tmp_path))
-    assert all(np.array_equal(files[0][name], files[1][name]) for name in files[0])
+    for name in files[0]:  # an exact fit differs in its rounding error
+        assert np.allclose(files[0][name], files[1][name], rtol=0, atol=1e-11), name
 
 
 def test_a_few_patients_cannot_be_found_in_the_shares():

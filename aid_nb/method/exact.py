@@ -118,17 +118,21 @@ def _shift(data: TrainingData, target: int, error: float) -> float:
 
 def _as_sum(screen: Screen, fit: SparseFit, y: Array, target: int, weights: Array) -> ShortSum | None:
     candidates, lines, splits, heights = screen.candidates, np.zeros(len(screen.input_columns)), [], []
+    intercept, slope = fit.coefficients[0], 1.0
     for term, height in zip(fit.terms, fit.coefficients[1:].tolist(), strict=True):
         if term < len(lines):
             lines[term] = height
         elif (step := term - len(lines)) < len(candidates.above):
-            splits.append(
-                Split(
-                    int(candidates.owners[term]), float(candidates.below[step]), float(candidates.above[step])
-                )
+            split = Split(
+                j := int(candidates.owners[term]),
+                float(candidates.below[step]),
+                float(candidates.above[step]),
             )
-            heights.append(height)
-    intercept, slope = fit.coefficients[0], 1.0
+            if split.is_common(screen.data.schema.features[j], dense_columns(screen.data.pool, [j])):
+                splits.append(split)
+                heights.append(height)
+            else:  # leave out whichever side is the rare one
+                intercept += height * (candidates.term(term).mean() > 0.5)
     if np.array_equal(fit.goal, y):
         error = 1e-7 + 4 * np.quantile(np.abs(fit.residual[weights > 0] / weights[weights > 0]), 0.9)
         intercept += _shift(screen.data, target, error)
@@ -170,8 +174,9 @@ def refined(data: TrainingData, found: Collection[ShortSum | Tree]) -> TrainingD
             for j in each.lines:
                 features[j] = features[j].with_knots(each.screen.features[j].knots)
         for split in each.splits:
-            features[split.column] = split.held_by(
-                features[split.column], dense_columns(data.pool, [split.column])
+            j = split.column
+            features[j] = features[j].with_knots(
+                split.new_knots(data.schema.features[j], dense_columns(data.pool, [j]))
             )
     return data.select(schema=replace(data.schema, features=features))
 

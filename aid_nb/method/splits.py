@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 
 from ..core.features import Feature
+from ..core.floors import MIN_COUNT
 from ..core.rows import Array
 
 # %% ../../nbs/method/splits.ipynb #f0c0c027
@@ -56,10 +57,16 @@ class Split:
             else self
         )
 
-    def held_by(self, feature: Feature, pool: Array) -> Feature:
-        """The feature, on a grid that holds this cut exactly for the `pool`'s values."""
+    def is_common(self, feature: Feature, pool: Array) -> bool:
+        """Whether enough patients lie on each side. A grid's outer knot vouches for that only if they share its value."""
+        if len(feature.knots) < 3:
+            return True
+        low, high = (int(np.sum(pool == end) < MIN_COUNT) for end in feature.knots[[0, -1]])
+        return bool(feature.knots[low] < self.knots[1] <= feature.knots[-1 - high])
+
+    def new_knots(self, feature: Feature, pool: Array) -> Array:
+        """What the feature's grid needs in order to hold this cut exactly, for the `pool`'s values."""
         cell = feature.knots.searchsorted(self.knots[1])
-        if not 0 < cell < len(feature.knots):  # beyond the grid, a cut would rest on too few patients
-            return feature
-        between = (pool > feature.knots[cell - 1]) & (pool < feature.knots[cell])
-        return feature.with_knots(self.knots) if between.any() else feature
+        if not (0 < cell < len(feature.knots) and self.is_common(feature, pool)):
+            return np.empty(0)
+        return self.knots[: 2 * ((pool > feature.knots[cell - 1]) & (pool < feature.knots[cell])).any()]

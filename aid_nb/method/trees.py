@@ -81,8 +81,10 @@ def _even_split(numbers: Array, leaf: Array, favour: Array, enough: float) -> tu
     # Two leaves may give one answer, and then some split has to part equal answers.
     finite = numbers.clip(-1e30, 1e30).astype(np.float32)
     stump = DecisionTreeClassifier(criterion="entropy", max_depth=1, random_state=0).fit(finite, leaf).tree_
+    if stump.node_count == 1:
+        return None
     passed, x = finite[:, stump.feature[0]] > stump.threshold[0], numbers[:, stump.feature[0]]
-    return (stump.feature[0], x[~passed].max(), x[passed].min()) if stump.node_count > 1 else None
+    return stump.feature[0], x[~passed].max(), x[passed].min()
 
 
 def find_tree(screen: Screen, margins: Array, rng: np.random.Generator | None = None) -> Tree | None:
