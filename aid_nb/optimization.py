@@ -187,70 +187,59 @@ class PairwiseFitter:
     def fit(self, posterior: Posterior) -> PairwiseForm:
         data, rng = posterior.data, np.random.default_rng(posterior.data.seed)
         groups = data.task.fitted_together(len(data.thresholds))
-        limit = (
-            data.rationale_size
-            if isinstance(data.rationale_size, int | np.integer)
-            else len(data.schema.features)
-        )
-        known = [_known_effects(posterior, targets, limit) for targets in groups]
-        if all(known):
-            return PairwiseForm([each for group in known for each in group])
-        read = np.unique(np.concatenate([posterior.columns(target) for target in np.concatenate(groups)]))
-        schema = replace(data.schema, features=[data.schema.features[column] for column in read])
-        (rows, margins), errors = self.label(posterior, read, rng), posterior.errors(data.pool[:2000])
-        effects = []
-        for targets, group in zip(groups, known, strict=True):
-            if not group:
-                values, kept, weights = thin(rows, data.task.leads(margins[:, targets]), rng)
-                labels = SoftLabels.of(
-                    data.task,
-                    values,
-                    weights,
-                    margins[kept][:, targets],
-                    data.offsets[targets],
-                    self.sharpness,
-                )
-                columns = read.searchsorted(
-                    np.unique(np.concatenate([posterior.columns(target) for target in targets]))
-                )
-                if len(columns) > limit:
-                    labels = replace(labels, whole=False)
-                    columns = self.select(schema, labels, columns, limit, data.seed)
-                elif not sparse.issparse(rows):  # among rare codes too, the form cannot match everywhere
-                    labels = replace(labels, pull=self.pull)
-                judge = Judge(schema, labels, errors[targets].mean())
-                group = self._simplest(judge, columns, data.seed)
-                group = judge.trimmed(group) if data.rationale_size == "auto" else group
-                group = [replace(each, columns=read[each.columns]) for each in group]
-            effects += group
-        return PairwiseForm(effects)
+        fits = [_known_effects(posterior, targets) for targets in groups]
+        if not all(fits):
+            read = _columns_of(posterior, np.concatenate(groups))  # the work is done on these alone
+            schema = replace(data.schema, features=[data.schema.features[column] for column in read])
+            (rows, margins), errors = self.label(posterior, read, rng), posterior.errors(data.pool[:2000])
+            for i, targets in enumerate(groups):
+                if not fits[i]:
+                    values, kept, weights = thin(rows, data.task.leads(z := margins[:, targets]), rng)
+                    labels = SoftLabels.of(
+                        data.task, values, weights, z[kept], data.offsets[targets], self.sharpness
+                    )
+                    judge = Judge(schema, labels, errors[targets].mean())
+                    fitted = self._follow(judge, read.searchsorted(_columns_of(posterior, targets)), data)
+                    fits[i] = [replace(each, columns=read[each.columns]) for each in fitted]
+        return PairwiseForm([each for group in fits for each in group])
 
-    def _simplest(self, judge: Judge, columns: Array, seed: int) -> list[Effects]:
+    def _follow(self, judge: Judge, columns: Array, data: TrainingData) -> list[Effects]:
         """Main effects; then pairs, and then triples, for as long as the teacher is noticeably better."""
-        best = project(judge.schema, columns, judge.labels, self.steps // 2, seed, rank=0)
-        for times, cubic in enumerate([0, self.cubic][: bool(self.rank) * (1 + bool(self.cubic))], start=1):
-            if not judge.is_worse(errors := judge.errors(best), judge.errors(), times * times):
+        schema, labels = judge.schema, judge.labels
+        if len(columns) > _limit(data):
+            labels = replace(labels, whole=False)
+            columns = self.select(schema, labels, columns, _limit(data), data.seed)
+        elif not sparse.issparse(labels.values):  # among rare codes too, the form cannot match everywhere
+            labels = replace(labels, pull=self.pull)
+        best = project(schema, columns, labels, self.steps // 2, data.seed, rank=0)
+        # Triples are harder to read than pairs, so they must be missed more, and must gain more.
+        for cubic, gap, gain in [(0, 1, 1), (self.cubic, 4, 2)][: bool(self.rank) * (1 + bool(self.cubic))]:
+            if not judge.is_worse(errors := judge.errors(best), judge.errors(), gap):
                 break
-            richer = project(judge.schema, columns, judge.labels, self.steps, seed, self.rank, cubic)
-            best = richer if judge.is_worse(errors, judge.errors(richer), times) else best
-        return best
+            richer = project(schema, columns, labels, self.steps, data.seed, self.rank, cubic)
+            best = richer if judge.is_worse(errors, judge.errors(richer), gain) else best
+        return judge.trimmed(best) if data.rationale_size == "auto" else best
 
 # %% ../nbs/02_optimization.ipynb #1e430401
-def _known_effects(posterior: Posterior, targets: Array, limit: int) -> list[Effects]:
+def _limit(data: TrainingData) -> int:
+    size = data.rationale_size
+    return size if isinstance(size, int | np.integer) else len(data.schema.features)
+
+
+def _columns_of(posterior: Posterior, targets: Array) -> Array:
+    return np.unique(np.concatenate([posterior.columns(target) for target in targets]))
+
+
+def _known_effects(posterior: Posterior, targets: Array) -> list[Effects]:
     """The effects of targets that share a rationale, if they are constant or the teacher knows them exactly."""
-    data, empty = posterior.data, np.empty(0, int)
+    data = posterior.data
     if not data.select(targets=targets).learnable:
-        return [
-            Effects(empty, score, [], [], np.empty(0))
-            for score in (data.margins.mean(axis=0) + data.offsets)[targets]
-        ]
+        scores = (data.margins.mean(axis=0) + data.offsets)[targets]
+        return [Effects(np.empty(0, int), score, [], [], np.empty(0)) for score in scores]
     known = [each for target in targets if (each := posterior.effects(target))]
-    columns = np.unique(np.concatenate([empty, *(each.columns for each in known)]))
-    return (
-        [each.including(data.schema, columns) for each in known]
-        if len(known) == len(targets) and len(columns) <= limit
-        else []
-    )
+    if len(known) < len(targets) or len(columns := _columns_of(posterior, targets)) > _limit(data):
+        return []
+    return [each.including(data.schema, columns) for each in known]
 
 # %% ../nbs/02_optimization.ipynb #d0338aa5
 FITTERS: dict[str, Fitter] = {"auto": PairwiseFitter(), "paper": PaperFitter()}

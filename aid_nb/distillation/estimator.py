@@ -52,7 +52,7 @@ class Surrogate(ExplanationMethods):
     ----------
     rationale_size : "auto", int or None
         At most this many columns for each target; None for no limit. "auto" keeps the fewest that cost no noticeable
-        fidelity. A column for which the answers hold no evidence is always left out.
+        fidelity. With any size, columns that the teacher finds unread are left out.
     threshold : float, or one per target
         The risk at which the user acts: a number, a sequence, or a dict by target name. A new one applies at
         once to a fitted model, which then has no certificate: that was for the old decisions.

@@ -47,7 +47,7 @@ class Posterior(ABC):
         return self.predict(values).margins
 
     def columns(self, target: int) -> Array:
-        """The columns for which the answers hold evidence. No other moves the target's margins."""
+        """The columns that the teacher uses. No other moves the target's margins."""
         return varying_columns(self.data.schema)
 
     def effects(self, target: int) -> Effects | None:

@@ -130,9 +130,7 @@ class NetworkTeacher:
 
     def fit(self, data: TrainingData, draft: bool = False) -> Posterior:
         def parts() -> list[Part]:
-            from aid_nb.method.network import (
-                Committee,  # torch takes seconds to load, and tables do not need it
-            )
+            from aid_nb.method.network import Committee  # torch takes seconds to load
 
             committee = Committee(data, self.members, self.steps * 3 // 8 if draft else self.steps)
             return [(np.arange(len(data.thresholds)), 1.0, CommitteePosterior(data, "network", committee))]
