@@ -152,8 +152,9 @@ def ours(case: Case, rows: Any, make: Callable[[], Any]) -> tuple[Any, dict[str,
     fresh, setup = measured(case, n, lambda: [make() for _ in range(n)])
     _, alone = measured(case, n, lambda: [fresh.pop().explain(rows[i : i + 1]) for i in range(n)])
     result, together = measured(case, n, lambda: explainer.explain(rows))
-    costs = {"alone_ms": alone["ms"], "alone_queries": alone["queries"], "setup_ms": setup["ms"]}
-    return result, together | costs | {"alone_black_box_ms": alone["black_box_ms"]}
+    return result, together | {f"alone_{name}": cost for name, cost in alone.items()} | {
+        "setup_ms": setup["ms"]
+    }
 
 
 def distance(weights: list[np.ndarray], reference: list[np.ndarray]) -> float:

@@ -39,7 +39,8 @@ class Memory:
 
     def add(self, keys: Array, answers: Array) -> None:
         """Store the answers for new, distinct keys, and forget the oldest beyond the limit."""
-        while self._runs and len(self._runs[-1][0]) <= 2 * len(keys) and answers.nbytes < self.limit / 64:
+        longest = self.limit / 64  # merging needs room for a copy
+        while self._runs and len(self._runs[-1][0]) <= 2 * len(keys) + 1000 and answers.nbytes < longest:
             older_keys, older_answers = self._runs.pop()
             keys, answers = np.concatenate([older_keys, keys]), np.concatenate([older_answers, answers])
         self._runs.append((pd.Index(keys, copy=False), answers))
@@ -48,7 +49,8 @@ class Memory:
 
     def find(self, keys: Array) -> list[tuple[Array, Array]]:
         """For each run, the positions in `keys` that it answers, and those answers."""
-        places = ((stored.get_indexer(pd.Index(keys, copy=False)), answers) for stored, answers in self._runs)
+        wanted = pd.Index(keys, copy=False)
+        places = ((stored.get_indexer(wanted), answers) for stored, answers in self._runs)
         return [(np.flatnonzero(at >= 0), answers[at[at >= 0]]) for at, answers in places]
 
 # %% ../../nbs/proxies/explainer.ipynb #440029dc

@@ -68,7 +68,7 @@ def fit_locally(like: Array, answers: Array, weights: Array, K: int) -> Fit:
     return Fit(level - centre @ w, w, (2 * w @ b - w @ G @ w) / spread)
 
 # %% ../../nbs/proxies/lime.ipynb #441210f2
-SAMPLES = {"table": 4097, "text": 4097, "image": 1000}
+SAMPLES = {"narrow table": 2049, "table": 4097, "text": 4097, "image": 1000}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,7 +87,8 @@ class Lime(AdditiveExplainer):
     n_features : int
         K, the most features in one row's explanation.
     n_samples : int, optional
-        Perturbed rows: by default about 4,000 for a table or a text, and 1,000 for an image; fewer within a budget.
+        Perturbed rows: by default about 4,000 for a table or a text, 2,000 for a table of up to 16 features, and
+        1,000 for an image; fewer within a budget.
     kernel_width : float, optional
         The width of the proximity kernel.
     """
@@ -120,7 +121,9 @@ class Lime(AdditiveExplainer):
         else:
             if budget is not None and near.shares_draws:  # then only the rows themselves cost more
                 share = budget - max(n_rows, budget // 10)
-            draws = near.scatter(self._size(near, SAMPLES["table"], share) - 1, seed)
+            narrow = d <= 16 and near.shares_draws  # then evenly spread draws are worth twice as many
+            n = self._size(near, SAMPLES["narrow table" if narrow else "table"], share)
+            draws = near.scatter(n - 1, seed)
             like = holds(near.measure(draws), near.cells)
             distances = np.sqrt(d - like.sum(axis=1, dtype=np.int16), dtype=float)
             weights = proximity(distances, self.kernel_width or 0.75 * np.sqrt(d))

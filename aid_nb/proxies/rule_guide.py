@@ -52,7 +52,8 @@ def _front(costs: Array, gains: Array) -> Array:
 
 
 def _spread(positions: Array, n: int) -> Array:
-    return positions[np.linspace(0, len(positions) - 1, min(n, len(positions))).round().astype(int)]
+    n = min(n, len(positions))
+    return positions[[round(k * (len(positions) - 1) / max(n - 1, 1)) for k in range(n)]]
 
 
 class Guide:
@@ -62,7 +63,8 @@ class Guide:
         self.near, self.options = near, near.options()
         self.basis = np.array(list(dict.fromkeys([*near.landmarks(), *near.cells])))
         self.weights = np.zeros(len(self.basis) + 2, np.float32)
-        self._seen: list[tuple[Array, Array]] = []
+        self._new: list[tuple[Array, Array, Array]] = []
+        self._F, self._y = np.empty((0, len(self.weights)), np.float32), np.empty(0, np.float32)
         measures = near.measure(np.vstack([near.draw(SIMULATED, rng), near.own]))
         self._simulated = holds(measures, self.basis).T.astype(np.float32)
         self._feature = np.array([option.feature for option in self.options])
@@ -72,14 +74,14 @@ class Guide:
 
     def observe(self, draws: Array, hits: Array, local: bool) -> None:
         """Add answers. Draws made for a rule are `local`; they get an intercept of their own."""
-        F = np.ones((len(draws), len(self.weights)), np.float32)
-        F[:, :-2], F[:, -1] = holds(self.near.measure(draws), self.basis), local
-        self._seen.append((F, hits.astype(np.float32)))
+        self._new.append((draws, hits, np.full(len(hits), local)))
 
     def fit(self, steps: int) -> None:
         """Bring the regression up to date."""
-        F, y = (np.concatenate(part) for part in zip(*self._seen, strict=True))
-        self._seen, self.weights = [(F, y)], refine(self.weights, F, y, steps)
+        draws, hits, local = map(np.concatenate, zip(*self._new, strict=True))
+        F = np.column_stack([holds(self.near.measure(draws), self.basis), np.ones_like(local), local])
+        self._new, self._F, self._y = [], np.concatenate([self._F, F]), np.append(self._y, hits)
+        self.weights = refine(self.weights, self._F, self._y, steps)
 
     def _shifts(self) -> tuple[Array, Array, Array]:
         """The simulated log-odds, the options worth trying, and how each shifts each draw."""
@@ -111,7 +113,7 @@ class Guide:
             costs = cost_of(coverages(rules), rules.shape[1])
             cheap = np.flatnonzero(costs < ceiling)
             rules, costs, odds = rules[cheap], costs[cheap], against[parent[cheap]] * factors[added[cheap]]
-            precisions = np.reciprocal(1 + odds).mean(axis=1)
+            precisions = np.einsum("ij->i", 1 / (1 + odds)) / SIMULATED
 
             done = np.flatnonzero(precisions >= goal)
             ranks = costs + DOUBT * (1 - precisions) / (1 - goal)
