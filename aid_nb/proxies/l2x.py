@@ -107,7 +107,8 @@ class Selection:
         ax = named_rows(ax, list(sizes.index))
         ax.barh(range(len(sizes)), sizes, height=0.65, color=PALETTE[0])
         ax.set_xlim(0, 1)
-        meaning = "probability of being drawn" if alone else f"picked in this share of {len(self):,} rows"
+        among = f"share of {len(self):,} rows in which it is picked"
+        meaning = "probability of being drawn" if alone else among
         label(ax, title=f"L2X, {self.n_features} features a row", x=meaning)
         return ax
 
