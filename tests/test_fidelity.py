@@ -172,3 +172,12 @@ def test_no_exact_model_is_claimed_for_random_answers(seed):
     for answers in rng.random(n), rng.random(n).round(1), rng.random(n) < 0.3:
         model = aid.Surrogate().fit(labs(n, seed), answers)
         assert model.provenance_["teacher"] != "exact"
+
+
+def test_decisions_alone_do_not_lose_the_weaker_columns():
+    X, later = np.random.default_rng(0).normal(size=(2, 3000, 12))
+
+    def box(x):
+        return x @ np.geomspace(1, 0.3, 12) > 1
+
+    assert aid.distill(box, X, 300, holdout=0).score(later, box(later)) > 0.97

@@ -102,6 +102,10 @@ class GaussianProcessTeacher:
             return GaussianProcessPosterior(data, Basis(data.schema, detailed, rest, self.prior), steps)
 
         ranked = screen.rank(screen.data.margins[:, targets])
+        few = len(screen.columns) <= MOST_DETAILED
+        most = np.append(ranked, np.setdiff1d(screen.columns, ranked)) if few else ranked
+        if data.sides.any():  # bounds say too little to rule a column out, and are slower to learn from
+            return fitted(most, screen.columns, self.steps * (2 if draft else 4) // 3)
         first = fitted(ranked, screen.columns, self.steps // 2)
         if len(data.margins) == len(screen.pooled):  # a strong effect can hide a weak one from the screen
             missed = np.setdiff1d(screen.rank(first.process.residuals(), strict=True), ranked)
@@ -113,12 +117,8 @@ class GaussianProcessTeacher:
         if first.process.evidence([~np.isin(owners, detailed)])[0] < EVIDENCE:
             passed = detailed[first.process.evidence([owners == column for column in detailed]) > EVIDENCE]
             return fitted(passed, passed, self.steps) if len(passed) else first
-        few = len(screen.columns) <= MOST_DETAILED
-        return fitted(
-            np.append(ranked, np.setdiff1d(screen.columns, ranked)) if few else ranked,
-            screen.columns,
-            self.steps,
-        )
+        most = np.append(ranked, np.setdiff1d(most, ranked))
+        return fitted(most, screen.columns, self.steps)
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,7 @@ class AutoTeacher:
             candidates.insert(0, NetworkTeacher())
         elif len(data.probabilities) > 1500:
             candidates.append(NetworkTeacher())
-        weights = stack(candidates[:1] if draft else candidates, data)
+        weights = stack(candidates[:1] if draft or data.sides.any() else candidates, data)
         return [
             (targets, weights[i], candidates[i].fit(data, draft)) for i in np.argsort(-weights) if weights[i]
         ]
