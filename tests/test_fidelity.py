@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import aid_nb as aid
+from aid_nb.experiments.tasks import make_task
 from aid_nb.optimization import PairwiseFitter
 
 
@@ -174,10 +175,9 @@ def test_no_exact_model_is_claimed_for_random_answers(seed):
         assert model.provenance_["teacher"] != "exact"
 
 
-def test_decisions_alone_do_not_lose_the_weaker_columns():
-    X, later = np.random.default_rng(0).normal(size=(2, 3000, 12))
-
-    def box(x):
-        return x @ np.geomspace(1, 0.3, 12) > 1
-
-    assert aid.distill(box, X, 300, holdout=0).score(later, box(later)) > 0.97
+@pytest.mark.slow
+@pytest.mark.real_data
+def test_decisions_alone_lose_no_column_that_matters():
+    task = make_task("adult", "forest", pool_size=2000)
+    model = aid.distill(task.black_box.predict, task.pool, 500, holdout=0)
+    assert model.score(task.test, task.black_box.predict(task.test)) > 0.97
