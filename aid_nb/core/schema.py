@@ -51,11 +51,11 @@ def find_columns(X: Rows, names: Sequence[str], named: bool = True, owner: str =
             )
         return np.arange(len(names))
     usual = {} if set(given := column_names(X)) >= set(names) else respell_codes(given, names)
-    positions = pd.Index([usual.get(name, name) for name in given]).get_indexer(pd.Index(names))
-    if absent := [names[j] for j in np.flatnonzero(positions < 0).tolist()]:
+    found = {usual.get(name, name): position for position, name in enumerate(given)}
+    if absent := [name for name in names if name not in found]:
         more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""
         raise ValueError(f"X lacks the column(s) {absent[:10]}{more}, which {owner} is expecting.")
-    return positions
+    return np.array([found[name] for name in names], np.intp)
 
 
 def _unpack(column: pd.Series) -> Any:
