@@ -7,13 +7,11 @@ Results are stored only when no pair or side is left out.
 import time
 from collections.abc import Callable
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import aid_nb as aid
-import aid_nb.distillation.loop  # loaded here, so that no run is charged for it
 from aid_nb.core.rows import Array
 from aid_nb.method.teachers import TEACHERS
 from benchmarks import results
@@ -21,9 +19,9 @@ from benchmarks.isolation import our_run, side_by_side
 from benchmarks.pairs import ALERT_THRESHOLD, DEVELOPMENT, PAIRS, Job, Pair, fidelity, load_pair
 from benchmarks.peer_fits import CPU_LIMITS, cache_path, peer_figures
 from benchmarks.peers import PEERS
+from benchmarks.tables import MANY_TARGETS
 
 SAMPLERS = {"aid_nb": "auto", "aid_nb, random queries": "random"}
-SMALL_BUDGETS = (100, 250)
 
 
 def timed(call: Callable[[], Any]) -> tuple[Any, float]:
@@ -60,8 +58,7 @@ class RecordingTeacher:
 def measure(name: str, task: Job, truth: Array, seed: int, budget: int, **options: Any) -> dict[str, Any]:
     """One run's fidelity and cost, its teacher's disagreement, and where its importance went."""
     teacher = RecordingTeacher()
-    with patch.dict(TEACHERS, auto=teacher):
-        model, seconds = timed(lambda: distil(name, task, seed, budget, **options))
+    model, seconds = timed(lambda: distil(name, task, seed, budget, teacher=teacher, **options))
     figures = {"cpu_seconds": seconds} | fidelity(truth, model.risks(task.test), task)
     figures["peak_mb"] = results.peak_megabytes()
     rationale = model.rationale()[["target", "feature", "importance"]]
@@ -87,12 +84,14 @@ def our_figures(name: str, seed: int, method: str = "aid_nb", budget: int | None
 
 
 def our_jobs(names: list[str]) -> list[tuple[Any, ...]]:
-    """The default run with every seed; then smaller budgets and random queries, with the first seed."""
+    """The default run with every seed. Then, with the first seed, fewer queries and random ones."""
     tables = [name for name in names if PAIRS[name].group != "codes"]
+    quick = [name for name in tables if not PAIRS[name].width and PAIRS[name].table not in MANY_TARGETS]
     return [
         *sorted(((name, seed) for name in names for seed in PAIRS[name].seeds), key=lambda job: job[1]),
-        *((name, 0, "aid_nb", budget) for budget in SMALL_BUDGETS for name in tables),
-        *((name, 0, "aid_nb, random queries") for name in names),
+        *((name, 0, "aid_nb", 100) for name in tables),
+        *((name, 0, "aid_nb, random queries") for name in quick),
+        *((name, 0, "aid_nb", 250) for name in quick),
     ]
 
 

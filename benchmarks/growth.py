@@ -16,7 +16,7 @@ import aid_nb as aid
 from aid_nb.core.rows import Array, Rows, take
 from aid_nb.data.cohort import simulate_cohort
 from benchmarks import results
-from benchmarks.isolation import our_run, side_by_side
+from benchmarks.isolation import PACKAGE, our_run, side_by_side
 from benchmarks.pairs import fidelity
 
 CODES_PER_PATIENT, TEST_ROWS = 10, 5000
@@ -79,7 +79,7 @@ def measure(case: Case) -> dict[str, Any]:
 
 
 def figures(case: Case) -> dict[str, Any]:
-    return our_run(measure, case, preload="aid_nb.distillation.loop")
+    return our_run(measure, case, preload=PACKAGE)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ FITTING_CODE = (
     "core/*", "method/*", "surrogate", "optimization", "active_sampler",
     "distillation/estimator", "distillation/loop", "distillation/plan", "distillation/run",
 )  # fmt: skip
+PACKAGE = ("aid_nb.distillation.loop",)
+WITH_PEERS = (*PACKAGE, "benchmarks.peer_fits")  # so that both sides' memory counts the same libraries
 
 
 def isolated(function: Callable[..., Any], *arguments: Any, preload: tuple[str, ...] = ()) -> Any:
@@ -41,14 +43,14 @@ def package_fingerprint() -> str:
     return joblib.hash([ast.dump(ast.parse(path.read_bytes())) for path in files])[:12]
 
 
-def our_run(function: Callable[..., Any], *arguments: Any, preload: str = "benchmarks.fidelity") -> Any:
+def our_run(function: Callable[..., Any], *arguments: Any, preload: tuple[str, ...] = WITH_PEERS) -> Any:
     """An isolated call that measures this version of the package. It is made once."""
     path = (
         CACHE
         / f"ours-{package_fingerprint()}"
         / f"{function.__name__} {' '.join(map(str, arguments))}.joblib"
     )
-    return cached(path, lambda: isolated(function, *arguments, preload=(preload,)))
+    return cached(path, lambda: isolated(function, *arguments, preload=preload))
 
 
 def side_by_side(function: Callable[..., Any], calls: Iterable[tuple[Any, ...]], processes: int) -> list[Any]:

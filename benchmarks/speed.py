@@ -33,7 +33,7 @@ class Fit(NamedTuple):
 SCORED = [Fit("adult", "EBM, default", True), Fit("diabetes", "EBM, default, 20 columns", False)]
 FITS = [
     *SCORED,
-    *(Fit(pair, "EBM, 2 bags", True) for pair in ("adult", "diabetes", "diabetes-400", "adult-2000")),
+    *(Fit(pair, "EBM, 2 bags", True) for pair in ("adult", "diabetes", "diabetes-400")),
     *(Fit(pair, "EBM, 2 bags", False) for pair in ("diabetes-400", "adult-2000")),
 ]
 STEPS = {"predict_proba": "predict", "explain": "eval_terms"}  # ours, and EBM's

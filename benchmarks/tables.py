@@ -74,11 +74,11 @@ def widened(data: Dataset, width: int, seed: int, rows: int = 18_000) -> Dataset
     return Dataset(X.sample(frac=1, axis=1, random_state=seed), y, groups)
 
 
-TABLES: dict[str, Callable[[], Dataset]] = {name: recipe.load for name, recipe in TASKS.items()} | {
-    "stays, 90 codes": partial(discharges, 90),
-    "stays, 60 codes": partial(discharges, 60),
+MANY_TARGETS: dict[str, Callable[[], Dataset]] = {
     "stays, 12 targets": partial(discharges, 40, 12),
     "stays, 30 targets": partial(discharges, 40, 30),
     "diabetes, 10 classes": diagnoses,
     "adult, 10 classes": occupations,
 }
+TABLES = {name: recipe.load for name, recipe in TASKS.items()} | MANY_TARGETS
+TABLES |= {f"stays, {count} codes": partial(discharges, count) for count in (60, 90)}
