@@ -59,6 +59,7 @@ website:
       - section: Benchmarks
         contents:
           - benchmarks/fidelity.ipynb
+          - benchmarks/sweeps.ipynb
           - benchmarks/speed.ipynb
           - benchmarks/growth.ipynb
           - benchmarks/ablation.ipynb
