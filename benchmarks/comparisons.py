@@ -16,7 +16,9 @@ def lead(theirs: pd.Series, ours: pd.Series) -> pd.Series:
 def fidelity_means() -> pd.DataFrame:
     """Each method's means over seeds at each pair's full budget."""
     runs = load("fidelity").dropna(subset="disagreement")
-    runs = runs[runs.budget == runs.groupby("pair").budget.transform("max")].groupby(["pair", "method"], sort=False)
+    runs = runs[runs.budget == runs.groupby("pair").budget.transform("max")].groupby(
+        ["pair", "method"], sort=False
+    )
     return runs.mean().assign(seeds=runs.size()).reset_index()
 
 
@@ -41,9 +43,13 @@ def comparison() -> pd.DataFrame:
     runs, means = load("fidelity"), fidelity_means()
     settings = runs.attrs["settings"]
     peers = runs[runs.method.isin(settings["transparent_peers"])].dropna(subset="disagreement")
-    table = pd.DataFrame.from_dict(settings["pairs"], orient="index").join(peers.groupby("pair").apply(_best_peer))
+    table = pd.DataFrame.from_dict(settings["pairs"], orient="index").join(
+        peers.groupby("pair").apply(_best_peer)
+    )
     ours, random = (means[means.method == method].set_index("pair") for method in (OURS, RANDOM))
-    first = runs[(runs.method == OURS) & (runs.seed == 0)].pivot(index="pair", columns="budget", values="disagreement")
+    first = runs[(runs.method == OURS) & (runs.seed == 0)].pivot(
+        index="pair", columns="budget", values="disagreement"
+    )
     figures = {
         "ours": ours.disagreement,
         "teacher": ours.teacher_disagreement,

@@ -75,7 +75,7 @@ def test_a_line_is_shown_where_the_patients_are(column):
         *model.pair_effect(column, "ward").index[:-1],
         *aid.plot_effect(model, column).get_xlim(),
     ]
-    assert np.mean(X[column] > shown[-1]) < 0.02 and shown[-1] < X[column].max()  * 1.05
+    assert np.mean(X[column] > shown[-1]) < 0.02 and shown[-1] < X[column].max() * 1.05
     assert X[column].min() - margin < min(shown) and max(shown) < X[column].max() + margin
 
 

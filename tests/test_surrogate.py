@@ -230,4 +230,6 @@ def test_a_model_of_format_2_opens_whole(kind):
     assert list(model.certificate_.target) == ["death"] and model.provenance_["budget"] == 600
     assert np.allclose(model.explain(TABLE).scores, model.decision_function(TABLE))
     if kind == "tree":
-        assert np.allclose(model.risks(TABLE)[:, 0], tree_risks(TABLE), atol=1e-4) and len(model.triples()) == 4
+        assert (
+            np.allclose(model.risks(TABLE)[:, 0], tree_risks(TABLE), atol=1e-4) and len(model.triples()) == 4
+        )
